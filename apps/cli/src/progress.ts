@@ -12,7 +12,7 @@ const RECENT_LINES = 40;
 
 type Screen = ReturnType<typeof import('log-update').createLogUpdate>;
 
-export interface CliProgress extends Progress {
+interface CliProgress extends Progress {
   /** The last lines that stayed, so that an error need not quote them again. */
   readonly recent: readonly string[];
 }
@@ -41,7 +41,7 @@ function liveProgress(stream: NodeJS.WriteStream, log: Log, colours: Colours): P
   let draw = drawStatuses;
   let screen: Screen | undefined;
   let timer: NodeJS.Timeout | undefined;
-  let frames = 0;
+  let soon: NodeJS.Immediate | undefined;
 
   function drawStatuses({ spinner, width }: Frame): readonly string[] {
     return [...statuses].map(([subject, text]) =>
@@ -53,15 +53,19 @@ function liveProgress(stream: NodeJS.WriteStream, log: Log, colours: Colours): P
     // Loaded late, so that a quick command never pays for it.
     const { createLogUpdate } = await import('log-update');
     screen ??= createLogUpdate(stream, { showCursor: true });
-    const spinner = SPINNER.charAt(frames++ % SPINNER.length);
-    const lines = draw({
-      colours,
-      spinner,
-      width: (stream.columns || 80) - 1,
-      height: (stream.rows || 24) - 1,
-    });
+    const spinner = SPINNER.charAt(Math.floor(performance.now() / REDRAW_MS) % SPINNER.length);
+    const lines = draw({ colours, spinner, width: stream.columns - 1, height: stream.rows - 1 });
     if (lines.length === 0) screen.clear();
-    else screen(lines.join('\n'));
+    // A tab is wider than it counts. Its line would wrap, and each frame would leave a row behind.
+    else screen(lines.join('\n').replaceAll('\t', ' '));
+  }
+
+  /** Clears the picture for a line that stays. Waiting for the next frame would make it flicker. */
+  function makeRoom(): void {
+    if (!screen) return;
+    screen.clear();
+    clearImmediate(soon);
+    soon = setImmediate(redraw);
   }
 
   function start(): void {
@@ -76,18 +80,18 @@ function liveProgress(stream: NodeJS.WriteStream, log: Log, colours: Colours): P
 
   return {
     line(text) {
-      screen?.clear();
+      makeRoom();
       log.line(readable(text));
     },
     warn(text, code) {
-      screen?.clear();
+      makeRoom();
       log.warn(readable(text), code);
     },
     step() {},
     status,
     output(subject, text) {
       if (draw === drawStatuses) return status(subject, text);
-      screen?.clear();
+      makeRoom();
       log.line(printable(`${subject} | ${text}`));
     },
     panel(picture) {

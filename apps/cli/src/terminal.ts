@@ -4,7 +4,9 @@ import type { Session } from './command';
 
 /** Whether a person is watching this stream, so that it may be redrawn. */
 export function isInteractive(stream: NodeJS.WriteStream, env: Session['env']): boolean {
-  return stream.isTTY === true && env.TERM !== 'dumb' && !env.CI;
+  // A terminal that a script allocates, as with `ssh -tt`, has a size of 0, and nothing can be drawn on it.
+  const hasSize = stream.columns > 0 && stream.rows > 0;
+  return stream.isTTY === true && hasSize && env.TERM !== 'dumb' && !env.CI;
 }
 
 function wantsColour(stream: NodeJS.WriteStream, env: Session['env']): boolean {

@@ -24,6 +24,12 @@ interface Subject {
 export function createLogProgress(log: Log): Progress {
   const subjects = new Map<string, Subject>();
   let timer: NodeJS.Timeout | undefined;
+  let lastLine: string | undefined;
+
+  function line(text: string): void {
+    lastLine = text;
+    log.line(readable(text));
+  }
 
   function subjectOf(name: string): Subject {
     timer ??= setInterval(logStatuses, STATUS_EVERY_MS).unref();
@@ -34,7 +40,7 @@ export function createLogProgress(log: Log): Progress {
 
   function say(name: string, text: string): void {
     subjectOf(name).loggedAt = performance.now();
-    log.line(readable(`${name}: ${text}`));
+    line(`${name}: ${text}`);
   }
 
   function logStatuses(): void {
@@ -48,14 +54,15 @@ export function createLogProgress(log: Log): Progress {
   }
 
   return {
-    line: (text) => log.line(readable(text)),
+    line,
     warn: (text, code) => log.warn(readable(text), code),
     step(name, text) {
       if (text === undefined) return void subjects.delete(name);
       const subject = subjectOf(name);
       if (subject.step === text) return;
-      Object.assign(subject, { step: text, since: performance.now() });
-      say(name, text);
+      Object.assign(subject, { step: text, since: performance.now(), loggedAt: performance.now() });
+      // A step that a terminal should keep too has just been given as a line.
+      if (lastLine !== `${name}: ${text}`) say(name, text);
     },
     status(name, text) {
       if (text === undefined) subjects.delete(name);

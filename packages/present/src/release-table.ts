@@ -20,17 +20,23 @@ export interface Row {
 
 const ROLES = ['old', 'new', 'standby', 'starting', 'draining', 'stopped', 'failing', 'unknown'];
 const MAX_STEP_WIDTH = 40;
+const MIN_STEP_WIDTH = 12;
+/** What a row takes up to the end of its traffic, apart from the name and the step. */
+const OTHER_WIDTH = '✓ '.length + '  '.length + '  traffic…'.length;
 
 /** A row for each service, with its gates' evidence beneath. If they don't all fit, those at work come first. */
 export function drawRelease(rows: readonly Row[], { colours, spinner, width, height }: Frame): string[] {
   const marks = { waiting: ' ', busy: spinner, good: '✓', bad: '✗' };
   const paint = { waiting: colours.dim, busy: String, good: colours.green, bad: colours.red };
   const fit = (line: string) => cut(line, width);
+  // On a narrow terminal the step gives way, so that the traffic stays in view.
+  const room = width - OTHER_WIDTH - Math.max('service'.length, ...rows.map(({ name }) => name.length));
+  const stepWidth = Math.max(MIN_STEP_WIDTH, Math.min(MAX_STEP_WIDTH, room));
   const [header = '', ...lines] = columns([
     ['  service', 'step', 'traffic', 'instances'],
     ...rows.map((row) =>
       [`${marks[row.state]} ${row.name}`, row.step, trafficOf(row), countFleet(row)].map((cell, index) =>
-        index === 1 ? cut(readable(cell), MAX_STEP_WIDTH) : readable(cell),
+        index === 1 ? cut(readable(cell), stepWidth) : readable(cell),
       ),
     ),
   ]);
@@ -46,7 +52,10 @@ export function drawRelease(rows: readonly Row[], { colours, spinner, width, hei
   const table = () => [colours.dim(fit(header)), ...blocks.flatMap((block) => block.lines)];
   if (table().length <= height) return table();
   blocks.sort((a, b) => a.rank - b.rank);
-  return [...table().slice(0, height - 1), colours.dim(`  … ${rows.length} services in all`)];
+  return [
+    ...table().slice(0, Math.max(0, height - 1)),
+    colours.dim(fit(`  … ${rows.length} services in all`)),
+  ];
 }
 
 /** A long URL or query must not push the counts off the screen. */

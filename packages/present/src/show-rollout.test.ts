@@ -91,3 +91,31 @@ test('a warning of several preflights is spelt out once', () => {
   for (const service of ['api', 'web']) emit(service, { type: 'preflight', preflight: { notices } });
   expect(lines).toEqual(['api: weights differ [NGINX_WEIGHTS]', 'web: as for api [NGINX_WEIGHTS]']);
 });
+
+test('a silent migration is named once, and then gets a sign of life each minute', () => {
+  const { emit, lines } = release('api');
+  emit('api', { type: 'message', text: 'running migrate' });
+  vi.advanceTimersByTime(130_000);
+  expect(lines).toEqual(
+    ['', ' (1 min so far)', ' (2 min so far)'].map((time) => `api: running migrate${time}`),
+  );
+});
+
+test('a service is not shown as done while its postDeploy step runs', () => {
+  const { emit, table } = release('api');
+  const deployed = { type: 'waiting', result: { outcome: 'deployed' } };
+  emit('api', { type: 'phase', phase: 'verifying' }, deployed, { type: 'message', text: 'running purge' });
+  expect(table()[1]).toMatch(/^⠋ api +running purge$/);
+  emit('api', { type: 'message', text: 'purge passed' }, deployed);
+  expect(table()[1]).toMatch(/^✓ api +deployed$/);
+});
+
+test('on a narrow terminal the step gives way to the traffic', () => {
+  const { emit, table } = release('checkout');
+  emit('checkout', { type: 'phase', phase: 'canary', share: 0.25 }, fleet(OLD, NEW));
+  expect(table({ width: 39 })).toEqual([
+    '  service   step               traffic…',
+    '⠋ checkout  judging the cana…  25%    …',
+  ]);
+  expect(table({ width: 10, height: 0 })).toEqual(['  … 1 ser…']);
+});

@@ -104,9 +104,9 @@ export function rolloutView(progress: Progress, drawsPlan = false): (tagged: Tag
         progress.line(`${service}: the gate ${event.gate} passed: ${event.detail}`);
         break;
       case 'message':
-        // Before its rollout, a service has only messages to say what it does, such as "running migrate".
-        if (!inRollout.has(service)) Object.assign(row, { state: 'busy', step: event.text });
         progress.line(`${service}: ${event.text}`);
+        // Outside its rollout, a service has only messages to say what it does, such as "running migrate".
+        if (!inRollout.has(service)) enter(event.text);
         break;
       case 'warning':
         progress.warn(`${service}: ${event.message}`, event.code);
@@ -116,12 +116,13 @@ export function rolloutView(progress: Progress, drawsPlan = false): (tagged: Tag
         progress.step(service, undefined);
         row.gates.clear();
         row.traffic = undefined;
-        if (event.result) Object.assign(row, endOf(event.result));
-        else if (row.state === 'busy')
-          Object.assign(row, {
-            state: 'waiting',
-            step: inRollout.has(service) ? 'waiting for the others' : 'waiting',
-          });
+        if (event.result) {
+          inRollout.delete(service);
+          Object.assign(row, endOf(event.result));
+        } else if (row.state === 'busy') {
+          const step = inRollout.has(service) ? 'waiting for the others' : 'waiting';
+          Object.assign(row, { state: 'waiting', step });
+        }
         break;
     }
   };

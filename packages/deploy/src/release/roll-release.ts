@@ -210,7 +210,10 @@ export class ReleaseRun {
   async #postDeploy(planned: PlannedService): Promise<void> {
     const { result, isCommitted } = this.#ended.get(planned.name) as Ended;
     const mayRun = this.#firstFailed === undefined || (isCommitted && !this.#scope.options.atomic);
-    if (mayRun && !isFailure(result)) await this.#runSteps(planned, 'postDeploy');
+    const hasSteps = planned.steps.some(({ record }) => record.stage === 'postDeploy');
+    if (!hasSteps || !mayRun || isFailure(result)) return;
+    if (await this.#runSteps(planned, 'postDeploy'))
+      this.#scope.reporter.about(planned.name)({ type: 'waiting', result });
   }
 
   #keepOpen(planned: PlannedService, rollout: OpenRollout['rollout']): void {

@@ -46,6 +46,16 @@ describe.concurrent('a step', { timeout: 30_000 }, () => {
     }
   });
 
+  test("that passes after the rollout is followed by the service's result", async () => {
+    const shop = new MemoryShop(['api']);
+    await shop.deploy({ api: { version: 1, postDeploy: [run('true')] } });
+    expect(shop.events.slice(-3).map(({ event }) => event)).toMatchObject([
+      { text: 'migrate passed' },
+      { type: 'waiting', result: { outcome: 'deployed' } },
+      { type: 'end' },
+    ]);
+  });
+
   test.each([
     ['a command', [script('echo frozen; exit 1')], 'refused'],
     ['a run', [run('false')], 'failed'],
