@@ -11,9 +11,6 @@ import { code } from './markdown';
 import { readSecrets } from './secrets';
 import type { StepResult } from './step';
 
-/** The list in a command's JSON, where it is not `services`. It is there after an error too. */
-const LISTS = new Map(Object.entries({ plan: 'plans', prune: 'images', history: 'releases' }));
-
 async function main(): Promise<void> {
   const cwd = resolve(text('working-directory') ?? '.');
   let masked: readonly string[] = [];
@@ -36,8 +33,7 @@ async function main(): Promise<void> {
       secrets,
     });
   } catch (error) {
-    const report = failure(error, { [LISTS.get(commandName()) ?? 'services']: [] });
-    result = { report, outputs: { outcome: 'error' }, summary: [] };
+    result = { report: failure(error, commandName()), outputs: { outcome: 'error' }, summary: [] };
   }
 
   const { report, outputs } = result;

@@ -8,9 +8,6 @@ import { createProgram } from './program';
 import { createProgress } from './progress';
 import { usageError } from './usage-error';
 
-/** The list in a command's JSON, where that is not `services`. */
-const LISTS = new Map(Object.entries({ plan: 'plans', history: 'releases', prune: 'images' }));
-
 async function main(argv: readonly string[]): Promise<void> {
   const progress = createProgress(process.stderr, process.env);
   const signal = interruptSignal();
@@ -23,9 +20,7 @@ async function main(argv: readonly string[]): Promise<void> {
     await program.parseAsync(argv, { from: 'user' });
   } catch (error) {
     if (error instanceof CommanderError && error.exitCode === 0) return;
-    report = failure(error instanceof CommanderError ? usageError(error, argv) : error, {
-      [LISTS.get(argv[0] ?? '') ?? 'services']: [],
-    });
+    report = failure(error instanceof CommanderError ? usageError(error, argv) : error, argv[0]);
   }
   progress.stop();
   // Read from argv, so that a command line that can't be parsed is answered in JSON too.
@@ -47,7 +42,7 @@ function workingDirectory(): string {
 process.noDeprecation = true;
 // Some failures come outside any call of ours: a full disk under stdout, or no memory for Node's HTTP client.
 process.on('uncaughtException', (error) => {
-  print(failure(error, { services: [] }), { json: process.argv.includes('--json') });
+  print(failure(error, process.argv[2]), { json: process.argv.includes('--json') });
   process.exit();
 });
 void main(process.argv.slice(2));

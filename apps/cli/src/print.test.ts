@@ -4,6 +4,7 @@ import { print } from './print';
 
 test.each([
   [['api | RUN make', 'api | no rule'], 'api: it failed\n'],
+  [['base | RUN make', 'base | no rule'], 'api: it failed\n'],
   [['web | COMMIT'], 'api: it failed\n  RUN make\n  no rule\n'],
 ])('after %j, a failed build prints %j', (recent, expected) => {
   vi.stubEnv('NO_COLOR', '1');

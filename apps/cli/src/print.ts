@@ -30,7 +30,8 @@ function describe({ service, error }: Problem, recent: readonly string[]): strin
   const { red } = colours(process.stderr, process.env);
   const [first, ...rest] = errorLines(error);
   // A failed build quotes the builder's last lines, which helps only once they have scrolled away.
-  const isInView = (line: string | undefined) => recent.includes(`${service} | ${line}`);
+  // They may be another service's: a parent's, or those of one with equal inputs.
+  const isInView = (line: string | undefined) => recent.some((shown) => shown.endsWith(` | ${line}`));
   const unseen = isInView(rest[0]) ? rest.filter((line) => !isInView(line)) : rest;
   return [`${red(`${service ?? 'hashroll'}:`)} ${first}`, ...unseen].join('\n  ');
 }

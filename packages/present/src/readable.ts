@@ -1,7 +1,8 @@
 import { printable } from './printable';
 
+/** A malformed digest stays whole, so that an error about it shows what is wrong. */
 export function shortImage(image: string): string {
-  return image.replace(/(sha\d+:[0-9a-f]{12})[0-9a-f]+/g, '$1');
+  return image.replace(/(sha\d+:[0-9a-f]{12})(?:[0-9a-f]{52}|[0-9a-f]{116})\b/g, '$1');
 }
 
 /**

@@ -1,4 +1,4 @@
-import { type HashrollError, toHashrollError } from '@hashroll/errors';
+import { HashrollError, isHashrollError, toHashrollError } from '@hashroll/errors';
 import { printable } from './printable';
 import { readable } from './readable';
 
@@ -23,7 +23,12 @@ export interface Problem {
   readonly error: HashrollError;
 }
 
-export function failure(thrown: unknown, document: object): Report {
+/** The list in a command's JSON, where that is not `services`. */
+const LISTS = new Map(Object.entries({ plan: 'plans', history: 'releases', prune: 'images' }));
+
+/** For a command that threw. Its JSON still has its list, so that a script can always read that. */
+export function failure(thrown: unknown, command = ''): Report {
+  const document = { [LISTS.get(command) ?? 'services']: [] };
   return { document, text: '', problems: [{ error: toHashrollError(thrown) }] };
 }
 
@@ -48,12 +53,24 @@ export function errorLines(error: HashrollError): string[] {
 /** One problem for all the services that have the same error, as when the registry is down. */
 export function distinctProblems({ problems = [] }: Report): Problem[] {
   const merged = new Map<string, Problem>();
-  for (const { service, error } of problems) {
+  const reported = new Set(problems.map(({ error }) => error));
+  for (const { service, error: whole } of problems) {
+    const error = withoutReportedCause(whole, reported);
     const key = JSON.stringify([error.code, error.message, error.hint]);
     const names = [merged.get(key)?.service, service].filter(Boolean).join(', ');
     merged.set(key, { ...(names && { service: names }), error });
   }
   return [...merged.values()];
+}
+
+/** The error of a service whose parent failed quotes the parent's, which may be a problem of its own. */
+function withoutReportedCause(error: HashrollError, reported: ReadonlySet<HashrollError>): HashrollError {
+  for (let { cause } = error; isHashrollError(cause); cause = cause.cause) {
+    const quote = `: ${cause.message}`;
+    if (reported.has(cause) && error.message.endsWith(quote))
+      return new HashrollError(error.code, error.message.slice(0, -quote.length));
+  }
+  return error;
 }
 
 /** An outage outranks a refusal, since the refusal alone would suggest that all else went well. */
