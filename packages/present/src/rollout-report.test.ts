@@ -74,3 +74,12 @@ test.each([
   ]);
   expect(text.split('\n').at(-1)).toBe(`  took 5.0 s; ${words}`);
 });
+
+test.each([
+  [{ outcome: 'deployed', dryRun: true }, 'would deploy an image that it would first build'],
+  [{ outcome: 'unchanged' }, 'unchanged'],
+  [{ outcome: 'rolled-back' }, 'rolled back'],
+  [{ outcome: 'rolled-back', dryRun: true, reference: 'r' }, 'would roll back to r'],
+])('the headline of %j is %j', (service, headline) => {
+  expect(rolloutReport([{ name: 'api', ...service }]).text).toBe(`api: ${headline}`);
+});

@@ -17,7 +17,7 @@ const MAX_CHANGES = 20;
 const WOULD: Partial<Record<DeployOutcome, string>> = {
   deployed: 'would deploy',
   proposed: 'would propose',
-  'rolled-back': 'would roll back to',
+  'rolled-back': 'would roll back',
 };
 
 export function rolloutReport(services: readonly Result[], colours?: Palette): Report {
@@ -95,11 +95,21 @@ function exitCodeOfResult(service: Result): number {
   return ('outcome' in service && EXIT_CODES[service.outcome]) || exitCodeOf(service.error);
 }
 
+function headlineOf(service: DeployedService): string {
+  const { outcome, reference, error, dryRun } = service;
+  if (error && EXIT_CODES[outcome])
+    return wasStoppedByAnother(service) ? error.message : outcomeWords(service);
+  const verb = (dryRun && WOULD[outcome]) || outcomeWords(service);
+  if (reference) return `${verb} ${outcome === 'rolled-back' ? 'to ' : ''}${reference}`;
+  // A rollback has no image for a service that runs none, or several.
+  const wouldBuild = outcome === 'deployed' || outcome === 'proposed';
+  return wouldBuild ? `${verb} an image that it would first build` : verb;
+}
+
 function describe(service: DeployedService): string[] {
   const {
     name,
     outcome,
-    reference,
     previous,
     error,
     state,
@@ -109,10 +119,6 @@ function describe(service: DeployedService): string[] {
     approved,
     evidence = [],
   } = service;
-  const verb = (service.dryRun && WOULD[outcome]) || (outcome === 'rolled-back' ? 'rolled back to' : outcome);
-  const failure =
-    error && EXIT_CODES[outcome] && (wasStoppedByAnother(service) ? error.message : outcomeWords(service));
-  const headline = failure || `${verb} ${reference ?? 'an image that it would first build'}`;
   // A plan counts whole batches and set holds. Two instances that are replaced in place overlap only between
   // batches, while the gates judge, so a plan of 0 is no estimate of that.
   const planned = mixedSeconds?.planned ? ` (planned: ${mixedSeconds.planned.toFixed(1)} s)` : '';
@@ -138,7 +144,7 @@ function describe(service: DeployedService): string[] {
     // A step's output has been shown as it came.
     ...(error?.code === 'STEP_FAILED' ? [] : describeEvidence(evidence)),
   ];
-  return [`${name}: ${headline}`, ...details.flatMap((line) => (line ? `  ${line}` : []))];
+  return [`${name}: ${headlineOf(service)}`, ...details.flatMap((line) => (line ? `  ${line}` : []))];
 }
 
 export function describeEvidence(evidence: NonNullable<DeployedService['evidence']>): string[] {
