@@ -32,6 +32,12 @@ it.each([
   expect(() => parseReference(text)).toThrow(expect.objectContaining({ code: 'INVALID_REFERENCE' }));
 });
 
+it('says where to get a digest that was copied from the text output', () => {
+  expect(() => parseReference(`r.example/a@${digest.slice(0, 19)}`)).toThrow(
+    expect.objectContaining({ hint: expect.stringContaining('--json') }),
+  );
+});
+
 it.each([
   'me:hunter2@r.example/a',
   'https://me:hunter2@r.example/a',

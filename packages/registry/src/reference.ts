@@ -16,6 +16,7 @@ const MAX_NAME = 255;
 const HOST = /^([a-z0-9]([a-z0-9.-]*[a-z0-9])?|\[[0-9a-f:]+\])(:\d+)?$/;
 const COMPONENT = /^[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*$/;
 const TAG_RULE = 'a tag is up to 128 letters, digits, "_", "." and "-", and does not start with "." or "-"';
+const SHORT_DIGEST_HINT = 'hashroll cuts digests short in its text. Its --json has them whole.';
 
 /** Reads `[host/]path[:tag][@digest]` as Docker does, except that no tag is assumed. */
 export function parseReference(text: string): Reference {
@@ -36,7 +37,8 @@ export function parseReference(text: string): Reference {
   }
   if (tag !== undefined && !isValidTag(tag)) throw invalid(text, TAG_RULE);
   if (digest !== undefined && !isDigest(digest)) {
-    throw invalid(text, 'a digest is "sha256:" and 64 lower-case hex digits');
+    const hint = /^sha\d+:[0-9a-f]{12}$/.test(digest) ? SHORT_DIGEST_HINT : undefined;
+    throw invalid(text, 'a digest is "sha256:" and 64 lower-case hex digits', hint);
   }
   return { host, path, repository, ...(tag && { tag }), ...(digest && { digest }) };
 }
@@ -70,11 +72,13 @@ function cutAt(text: string, index: number): [string, string?] {
   return index < 0 ? [text] : [text.slice(0, index), text.slice(index + 1)];
 }
 
-function invalid(text: string, reason: string): HashrollError {
+function invalid(
+  text: string,
+  reason: string,
+  hint = 'An image is written like registry.example.com/shop/api:1.0.',
+): HashrollError {
   // People paste `user:password@host/app`.
   const at = text.replace(/@sha\d+:[^@/]*$/, '').lastIndexOf('@');
   const shown = (at < 0 ? text : `***${text.slice(at)}`).slice(0, 400);
-  return new HashrollError('INVALID_REFERENCE', `${JSON.stringify(shown)} is not valid: ${reason}`, {
-    hint: 'An image is written like registry.example.com/shop/api:1.0.',
-  });
+  return new HashrollError('INVALID_REFERENCE', `${JSON.stringify(shown)} is not valid: ${reason}`, { hint });
 }

@@ -111,10 +111,10 @@ async function chooseImage(job: ApproveOptions): Promise<Match | HashrollError> 
     const missing = platforms.length > 1 ? missingPlatforms(image, platforms) : [];
     if (missing.length === 0) return toMatch(image, repository, 'label');
     return new HashrollError('REFUSED_OTHER_INPUTS', `${digest} lacks ${missing.join(', ')}`, {
-      hint: 'Pass the digest that hashroll build reported, which stands for all platforms.',
+      hint: 'Pass the digest that hashroll build --json reports, which stands for all platforms.',
     });
   }
   return new HashrollError('REFUSED_NO_IMAGE', `${job.repository} has no image ${digest}`, {
-    hint: 'Pass the digest that hashroll build reported.',
+    hint: 'Pass the digest that hashroll build --json reports.',
   });
 }
