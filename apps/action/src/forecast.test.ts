@@ -43,3 +43,10 @@ test('a refusal promises neither a build nor a rollout', () => {
     /0 of 2 images .* production will not start.*api \| none \| :x:.*web \| reused \| not started/s,
   );
 });
+
+test('an outage of the registry does not read as nothing to rebuild', () => {
+  const services = [{ name: 'api', error: new HashrollError('REGISTRY_UNREACHABLE', 'no') }];
+  const [headline, , , , row] = plain(forecast(services, { misses: new Map() }));
+  expect(headline).toBe('**After an error, it is unknown whether 1 of 1 image will be rebuilt.**');
+  expect(row).toBe('| api | unknown |');
+});

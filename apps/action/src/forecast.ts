@@ -20,19 +20,28 @@ const MOST_CHANGES = 8;
 export function forecast(chosen: readonly Service[], { misses, environment }: Options): string {
   const parents = [...misses.keys()].filter((name) => !chosen.some((service) => service.name === name));
   const services: Service[] = [...parents.map((name) => ({ name })), ...chosen];
-  const isRebuilt = ({ name, outcome }: Service) =>
-    misses.has(name) || outcome === 'built' || outcome === 'needs-build';
+  const count = (image: string) => services.filter((service) => imageOf(service, misses) === image).length;
   const rows = services.map((service) => ({
     Service: code(service.name),
-    Image: isRebuilt(service) ? '**rebuilt**' : hasFailed(service) && !service.reference ? 'none' : 'reused',
+    Image: imageOf(service, misses).replace('rebuilt', '**$&**'),
     'Because of': causesOf(service, misses.get(service.name)),
     Rollout: environment === undefined ? '' : rolloutOf(service),
   }));
+  const total = `${services.length} ${services.length === 1 ? 'image' : 'images'}`;
   const sentences = [
-    `${services.filter(isRebuilt).length} of ${services.length} ${services.length === 1 ? 'image' : 'images'} will be rebuilt.`,
+    count('unknown') > 0
+      ? `After an error, it is unknown whether ${count('unknown')} of ${total} will be rebuilt.`
+      : `${count('rebuilt')} of ${total} will be rebuilt.`,
     environment === undefined ? '' : whatRolls(chosen, environment),
   ];
   return `**${sentences.join(' ').trim()}**\n\n${table(rows)}`;
+}
+
+function imageOf(service: Service, misses: Options['misses']): 'rebuilt' | 'reused' | 'none' | 'unknown' {
+  const { name, outcome, reference } = service;
+  if (misses.has(name) || outcome === 'built' || outcome === 'needs-build') return 'rebuilt';
+  if (reference || !hasFailed(service)) return 'reused';
+  return outcome === 'refused' ? 'none' : 'unknown';
 }
 
 function hasFailed(service: Service): boolean {

@@ -1,23 +1,19 @@
 import { historyReport } from '@hashroll/present/history-report';
-import { readable } from '@hashroll/present/readable';
-import { describeEvidence, rolloutReport } from '@hashroll/present/rollout-report';
 import { overviewReport, statusReport } from '@hashroll/present/status-report';
 import {
-  type DeployedService,
   deployServices,
-  type FailedService,
   historyOfServices,
   rollbackServices,
   statusOfEnvironments,
   statusOfServices,
 } from '@hashroll/project';
-import { renderMarkdown } from '@hashroll/rollout';
 import { forecast } from '../forecast';
 import { count, flag, invalidInput, required, text } from '../inputs';
 import { codeBlock, folded } from '../markdown';
 import { projectOptions } from '../project-options';
+import { rolloutResults } from '../rollout-results';
 import { serviceResults } from '../service-results';
-import type { Command, StepResult } from '../step';
+import type { Command } from '../step';
 
 export const deploy: Command = async (step) => {
   const options = projectOptions(step);
@@ -76,24 +72,3 @@ export const status: Command = async (step) => {
     summary: [codeBlock(report.text)],
   };
 };
-
-function rolloutResults(
-  services: readonly (DeployedService | FailedService)[],
-  changes?: ReadonlyMap<string, readonly string[]>,
-): StepResult {
-  const report = rolloutReport(services);
-  const { outputs, summary } = serviceResults(report, services, changes);
-  const details = services.flatMap((service) => {
-    if (!('outcome' in service)) return [];
-    const { name, plan, outcome } = service;
-    const { text } = rolloutReport([{ ...service, plan: undefined, release: undefined, evidence: [] }]);
-    // Unlike the log, the summary has not shown a step's output yet.
-    const evidence = describeEvidence(service.evidence ?? []).map((line) => readable(`  ${line}`));
-    const account = codeBlock([text, ...evidence].join('\n'));
-    return plan && outcome !== 'unchanged'
-      ? [account, renderMarkdown([{ ...plan, name: `Plan for ${name}` }])]
-      : [account];
-  });
-  const [release] = services.flatMap((service) => ('release' in service && service.release) || []);
-  return { report, outputs: { ...outputs, release }, summary: [...summary, ...details] };
-}
