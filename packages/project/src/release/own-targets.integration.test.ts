@@ -11,6 +11,7 @@ async function shop(targets = {}) {
   onTestFinished(registry.stop);
   const image = `${registry.host}/api@${await pushImage(registry, 'api:next')}`;
   const config = {
+    ignoreWarnings: ['ACCEPTED'],
     services: { api: { image: `${registry.host}/api` } },
     environments: { staging: { targets } },
   };
@@ -41,6 +42,19 @@ describe.skipIf(lacks('docker-registry'))("a caller's own targets and gates", ()
       { outcome: 'rolled-back' },
     ]);
     expect(platform.running()).toEqual([IMAGES.initial, IMAGES.initial]);
+  });
+
+  test('give no accepted warning, in a deploy or in a return to an earlier release', async () => {
+    const { options, platform, registry } = await shop();
+    const notices = ['ACCEPTED', 'OTHER'].map((code) => ({ severity: 'warning', code, message: code }));
+    const targets = { api: platform.target({ preflight: async () => ({ plan: undefined, notices }) }) };
+    const results = [];
+    for (const tag of ['1', '2', '3']) {
+      const image = await pushImage(registry, `api:${tag}`, { labels: { tag } });
+      results.push(...(await deployServices({ ...options, targets, image })));
+    }
+    results.push(...(await rollbackServices({ ...options, targets, to: results[0].release })));
+    expect(results).toMatchObject(Array(4).fill({ notices: [{ code: 'OTHER' }] }));
   });
 
   test.each([

@@ -4,6 +4,7 @@ import type { Registry } from '@hashroll/registry';
 import { readApproval } from '@hashroll/reuse';
 import pMap from 'p-map';
 import type { FailedService } from '../services/each-service';
+import { withoutIgnoredNotices } from '../services/ignored-warnings';
 import type { Workspace } from '../services/open-project';
 import { readOrigin } from '../services/origin';
 import { trustedReturnCheck } from '../signing/trusted-return';
@@ -56,8 +57,11 @@ export function rollbackServices(
       dryRun,
     });
     const scope = { workspace, registry, environment, revoke, dryRun };
-    const finish = async (result: DeployedService | FailedService) =>
-      'outcome' in result ? withUndoneApprovals({ ...result, release: release?.id }, scope) : result;
+    const finish = async (result: DeployedService | FailedService) => {
+      if (!('outcome' in result)) return result;
+      const shown = withoutIgnoredNotices(result, { settings: workspace.settings, service: result.name });
+      return withUndoneApprovals({ ...shown, release: release?.id }, scope);
+    };
     // One at a time, since services may share the approval that is withdrawn.
     return pMap(services, finish, { concurrency: revoke ? 1 : Number.POSITIVE_INFINITY });
   });
