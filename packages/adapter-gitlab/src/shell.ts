@@ -5,7 +5,9 @@ export function command(...words: string[]): string {
 
 /** A build script that only prints a message and exits. */
 export function messageScript(message: string, exitCode: number): string {
-  return `#!/bin/sh\n${command('printf', '%s\\n', message.trim())}\nexit ${exitCode}\n`;
+  // The message may name files, and with control characters a name could rewrite or fold the job's log.
+  const text = message.trim().replace(/(?![\t\n])\p{Cc}/gu, '\uFFFD');
+  return `#!/bin/sh\n${command('printf', '%s\\n', text)}\nexit ${exitCode}\n`;
 }
 
 function quote(word: string): string {

@@ -54,7 +54,10 @@ export async function prepareBuilds(
     const script =
       service.outcome === 'refused'
         ? refusalScript(name, service.error)
-        : messageScript(`${name}: nothing to build, as ${service.reference} has these inputs`, 0);
+        : messageScript(
+            `${name}: nothing to build, as ${shortened(`${service.reference}`)} has these inputs`,
+            0,
+          );
     await writeJobFile(cwd, name, 'script', script);
   }
   return services;
@@ -62,5 +65,9 @@ export async function prepareBuilds(
 
 /** Prints a refusal as the CLI does: digests are short in the message, and whole in the hint, to be copied. */
 export function refusalScript(service: string, { message, hint = '' }: HashrollError): string {
-  return messageScript(`${service}: ${message.replace(/(sha\d+:[0-9a-f]{12})[0-9a-f]+/g, '$1')}\n${hint}`, 3);
+  return messageScript(`${service}: ${shortened(message)}\n${hint}`, 3);
+}
+
+function shortened(text: string): string {
+  return text.replace(/(sha\d+:[0-9a-f]{12})[0-9a-f]+/g, '$1');
 }
