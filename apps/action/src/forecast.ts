@@ -20,7 +20,7 @@ const MOST_CHANGES = 8;
 export function forecast(chosen: readonly Service[], { misses, environment }: Options): string {
   const parents = [...misses.keys()].filter((name) => !chosen.some((service) => service.name === name));
   const services: Service[] = [...parents.map((name) => ({ name })), ...chosen];
-  const count = (image: string) => services.filter((service) => imageOf(service, misses) === image).length;
+  const having = (image: string) => services.filter((service) => imageOf(service, misses) === image).length;
   const rows = services.map((service) => ({
     Service: code(service.name),
     Image: imageOf(service, misses).replace('rebuilt', '**$&**'),
@@ -29,9 +29,9 @@ export function forecast(chosen: readonly Service[], { misses, environment }: Op
   }));
   const total = `${services.length} ${services.length === 1 ? 'image' : 'images'}`;
   const sentences = [
-    count('unknown') > 0
-      ? `After an error, it is unknown whether ${count('unknown')} of ${total} will be rebuilt.`
-      : `${count('rebuilt')} of ${total} will be rebuilt.`,
+    having('unknown') > 0
+      ? `After an error, it is unknown whether ${having('unknown')} of ${total} will be rebuilt.`
+      : `${having('rebuilt')} of ${total} will be rebuilt.`,
     environment === undefined ? '' : whatRolls(chosen, environment),
   ];
   return `**${sentences.join(' ').trim()}**\n\n${table(rows)}`;
