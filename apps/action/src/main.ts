@@ -1,6 +1,7 @@
 import { statSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import { setOutput } from '@actions/core';
+import { completeHints } from '@hashroll/present/complete-hints';
 import { interruptSignal } from '@hashroll/present/interrupt';
 import { conclude, distinctProblems, failure } from '@hashroll/present/report';
 import { chooseCommand, commandName } from './choose-command';
@@ -36,7 +37,8 @@ async function main(): Promise<void> {
     result = { report: failure(error, commandName()), outputs: { outcome: 'error' }, summary: [] };
   }
 
-  const { report, outputs } = result;
+  const { outputs } = result;
+  const report = completeHints(result.report, { environment: text('environment'), config: text('config') });
   const { error, exitCode } = conclude(report);
   process.exitCode = exitCode;
   if (report.text) for (const line of report.text.split('\n')) log(line);
@@ -45,7 +47,7 @@ async function main(): Promise<void> {
   for (const [name, value] of Object.entries({ ...outputs, json: { ...report.document, error } })) {
     if (value !== undefined) setOutput(name, value);
   }
-  if (wantsSummary) await writeSummary(renderSummary(title.trim(), result, masked));
+  if (wantsSummary) await writeSummary(renderSummary(title.trim(), { ...result, report }, masked));
 }
 
 // The Kubernetes client loads punycode, and a workflow's author can do nothing about Node's warning.

@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { HashrollError } from '@hashroll/errors';
+import { completeHints } from '@hashroll/present/complete-hints';
 import { interruptSignal } from '@hashroll/present/interrupt';
 import { failure, type Report } from '@hashroll/present/report';
 import { CommanderError } from 'commander';
@@ -16,6 +17,10 @@ async function main(argv: readonly string[]): Promise<void> {
   const program = createProgram(async (run) => {
     report = await run({ cwd: workingDirectory(), env: { ...process.env }, signal, progress });
   });
+  let flags: { env?: string; config?: string } = {};
+  program.hook('preAction', (_, command) => {
+    flags = command.opts();
+  });
   try {
     await program.parseAsync(argv, { from: 'user' });
   } catch (error) {
@@ -23,8 +28,10 @@ async function main(argv: readonly string[]): Promise<void> {
     report = failure(error instanceof CommanderError ? usageError(error, argv) : error, argv[0]);
   }
   progress.stop();
+  if (!report) return;
+  const completed = completeHints(report, { environment: flags.env, config: flags.config });
   // Read from argv, so that a command line that can't be parsed is answered in JSON too.
-  if (report) print(report, { json: argv.includes('--json'), recent: progress.recent });
+  print(completed, { json: argv.includes('--json'), recent: progress.recent });
 }
 
 function workingDirectory(): string {

@@ -1,3 +1,4 @@
+import { runAction } from '@hashroll/testkit/action';
 import { hashroll } from '@hashroll/testkit/cli';
 import { scratch } from '@hashroll/testkit/scratch';
 import { test } from 'vitest';
@@ -31,4 +32,25 @@ environments:
   });
   const { exitCode, stderr } = await hashroll(['deploy', '--env', 'staging'], { cwd });
   expect([exitCode, stderr]).toEqual([2, expect.stringMatching(message)]);
+});
+
+test.concurrent("an adapter's hint names the environment and the config file", async ({ expect }) => {
+  const cwd = scratch({
+    Dockerfile: 'FROM scratch\n',
+    'shop.yaml': `services:
+  api: { image: registry.invalid/api }
+environments:
+  staging:
+    via: { helm: { release: shop, chart: chart, args: [--dry-run] } }
+    targets:
+      api: { ${API} }
+`,
+  });
+  const command = 'hashroll deploy --env staging --config shop.yaml --dry-run';
+  const { stderr, json } = await hashroll(['deploy', '-e', 'staging', '-c', 'shop.yaml', '--json'], { cwd });
+  const { log } = await runAction(
+    { command: 'deploy', environment: 'staging', config: 'shop.yaml' },
+    { cwd },
+  );
+  for (const text of [stderr, json.error.hint, log]) expect(text).toContain(command);
 });

@@ -35,7 +35,7 @@ export function unsupported({ deploymentController, resourceManagementType }: Se
       severity: 'error',
       code: 'EXPRESS_MODE',
       message: 'It is an Express Mode service, whose task definition ECS manages itself.',
-      hint: 'Deploy with aws ecs update-express-gateway-service, and record the result with hashroll approve.',
+      hint: 'Deploy with aws ecs update-express-gateway-service, and record the result: hashroll approve --env ENV',
     };
   }
   if (type === 'ECS') return undefined;
@@ -43,7 +43,7 @@ export function unsupported({ deploymentController, resourceManagementType }: Se
     severity: 'error',
     code: 'FOREIGN_CONTROLLER',
     message: `Its deployment controller is ${type}, under which UpdateService cannot change the task definition.`,
-    hint: 'Move it to the ECS controller, which has blue/green, linear and canary strategies. Or deploy with that controller, and record the result with hashroll approve.',
+    hint: 'Move it to the ECS controller, which has blue/green, linear and canary strategies. Or deploy with that controller, and record the result: hashroll approve --env ENV',
   };
 }
 

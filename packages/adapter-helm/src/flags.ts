@@ -48,7 +48,7 @@ const SHORT: Readonly<Record<string, string>> = {
 const UNDOES_ITSELF = 'hashroll judges the rollout, and rolls a failure back itself.';
 const SAME_CLUSTER = "Helm uses the targets' own kubeconfig and context. Set them there.";
 const REFUSED: ReadonlyMap<string, string> = new Map([
-  ['dry-run', 'Nothing would be deployed. Use hashroll deploy --dry-run.'],
+  ['dry-run', 'Nothing would be deployed. For a dry run: hashroll deploy --env ENV --dry-run'],
   ['hide-secret', 'Helm takes it only in a dry run.'],
   ['help', 'Nothing would be deployed.'],
   ['output', "hashroll reads Helm's output."],

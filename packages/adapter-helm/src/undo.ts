@@ -85,7 +85,9 @@ async function awaitOthers(
     call.onEvent({ type: 'message', text: `${what}, so this waits for it` });
     for (let now: Revision | undefined = other; now?.number === other.number && isPending(now); ) {
       if (Date.now() > deadline)
-        throw new HashrollError('HELM_PENDING', what, { hint: 'Once it has ended, run hashroll rollback.' });
+        throw new HashrollError('HELM_PENDING', what, {
+          hint: 'Once it has ended: hashroll rollback --env ENV',
+        });
       await sleep(POLL_MS, undefined, { signal: call.signal });
       now = (await helm.history(call)).at(-1);
     }

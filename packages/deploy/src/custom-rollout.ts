@@ -52,7 +52,7 @@ export function alreadyRunning(
             'ROLLOUT_FAILED',
             `${image} no longer runs healthy on all of ${target.name}`,
             {
-              hint: 'An instance failed during the bake, or someone else deployed. See hashroll status.',
+              hint: 'An instance failed during the bake, or someone else deployed. See what runs: hashroll status --env ENV',
             },
           );
         }

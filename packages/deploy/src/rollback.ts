@@ -58,7 +58,7 @@ export async function rollbackFrom(
       'REFUSED_NO_WAY_BACK',
       `${target.name} has nothing to go back to: ${reason}`,
       {
-        hint: 'Deploy the image that you want: hashroll deploy --image REF',
+        hint: 'Deploy the image that you want: hashroll deploy SERVICE --env ENV --image REF',
       },
     );
     return { ...endedBy('refused', error), ...facts };

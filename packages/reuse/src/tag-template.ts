@@ -55,7 +55,7 @@ export function assertUserTags(tags: readonly string[]): void {
     // Otherwise a tag could stand in for an approval.
     if (isOwnTag(tag)) {
       throw new HashrollError('INVALID_TAG', `the tag "${tag}" is reserved for hashroll's own records`, {
-        hint: 'Choose another name. To record an approval, use hashroll approve.',
+        hint: 'Choose another name. To record an approval: hashroll approve --env ENV',
       });
     }
   }

@@ -132,7 +132,9 @@ export function driverTarget<V extends Version, O extends Observation<V>>(driver
         // version too far.
         if (to !== undefined && !sameImage(to, previous.image)) {
           const message = `${name} has just changed, and a rollback would now go to ${previous.image}, not ${to}`;
-          throw new HashrollError('REFUSED_PREFLIGHT', message, { hint: 'See what runs: hashroll status' });
+          throw new HashrollError('REFUSED_PREFLIGHT', message, {
+            hint: 'See what runs: hashroll status --env ENV',
+          });
         }
         const kept = capabilities.isOwned && { earlier, handover };
         return { observation, record: { state: 'rolling-back', next, previous, ...kept } };

@@ -33,7 +33,7 @@ export async function observeUnleased<V extends Version, O extends Observation<V
       'REFUSED_LOCKED',
       `another deploy, of ${observation.record?.next.image}, is under way`,
       {
-        hint: 'Wait for it, or cancel it. To undo it, run hashroll rollback.',
+        hint: 'Wait for it, or cancel it. To undo it: hashroll rollback --env ENV',
       },
     );
   }

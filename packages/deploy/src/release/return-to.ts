@@ -77,7 +77,7 @@ export async function returnTo(options: ReturnOptions): Promise<DeployResult> {
       'REFUSED_NO_WAY_BACK',
       `${target.name} has nothing to go back to: ${reason}`,
       {
-        hint: 'Choose a release from hashroll history, and pass it to hashroll rollback --to.',
+        hint: 'Choose a release: hashroll history --env ENV\nReturn to it: hashroll rollback --env ENV --to ID',
       },
     );
     return { ...endedBy('refused', error), ...facts };

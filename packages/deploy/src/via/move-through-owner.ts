@@ -144,7 +144,8 @@ async function check(move: Move, scope: Scope): Promise<Candidate[]> {
 
 async function findObstacle({ name, goal, reference, previous }: Move, scope: Scope) {
   const { via, head, statuses } = scope;
-  const hint = 'Choose a release from hashroll history, and pass it to hashroll rollback --to.';
+  const hint =
+    'Choose a release: hashroll history --env ENV\nReturn to it: hashroll rollback --env ENV --to ID';
   if (reference === undefined) {
     const message = `nothing is known to have run before in ${name}`;
     return endedBy('refused', new HashrollError('REFUSED_NO_WAY_BACK', message, { hint }));

@@ -80,7 +80,7 @@ async function checkImage(
   const { repository, digest } = parseImage(image);
   const from = settings?.environment(environment).from;
   const own = repositoryIn(workspace, environment, name);
-  const hint = 'Choose another release from hashroll history.';
+  const hint = `Choose another release: hashroll history --env ${environment}`;
   if (!digest || !repository)
     return new HashrollError('REFUSED_NO_IMAGE', `the digest of ${image} is not on record`, { hint });
   if (from && repository !== own && !settings?.repositories(name).includes(repository))

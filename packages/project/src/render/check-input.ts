@@ -20,7 +20,7 @@ export function checkInput(files: readonly ParsedFile[]): void {
       'INVALID_RENDER_INPUT',
       `${kustomization.name}: is a kustomization, not a manifest`,
       {
-        hint: 'Pipe the output of kustomize build into hashroll render.',
+        hint: 'Pipe the output of kustomize build into: hashroll render --env ENV',
       },
     );
   }

@@ -23,7 +23,7 @@ export function trustedReturnCheck(
   return async (image) => {
     const refuse = (code: Uppercase<string>, problem: string) =>
       new HashrollError(code, `${image} ${problem}`, {
-        hint: 'Choose another release from hashroll history.',
+        hint: `Choose another release: hashroll history --env ${environment}`,
       });
     const { from = '' } = settings.environment(environment);
     const source = repositoryIn(workspace, from, name);

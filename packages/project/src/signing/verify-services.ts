@@ -52,6 +52,6 @@ function keysFor(project: Project, environment: string): KeyObject[] {
   const keys = trusted.length > 0 ? trusted : [openSigner(project, environment)?.publicKey ?? []].flat();
   if (keys.length > 0) return keys;
   throw new HashrollError('INVALID_ENVIRONMENT', `${environment} has no key to verify an approval with`, {
-    hint: 'Name an environment that has trust or sign in hashroll.yaml. For unsigned approvals, use hashroll check.',
+    hint: 'Name an environment that has trust or sign in hashroll.yaml. For unsigned approvals, name one that has from: hashroll check --env NAME',
   });
 }

@@ -42,7 +42,7 @@ export async function rollbackRelease(options: RollbackReleaseOptions): Promise<
       'REFUSED_NO_WAY_BACK',
       `${via.owner.name} only takes proposals, so hashroll has nothing to undo`,
       {
-        hint: 'Revert the merged commit, or propose the older image: hashroll deploy SERVICE --image REF',
+        hint: 'Revert the merged commit, or propose the older image: hashroll deploy SERVICE --env ENV --image REF',
       },
     );
   }
