@@ -2,6 +2,7 @@ import type { OwnerChange, OwnerReceipt } from '@hashroll/deploy';
 import { editFile } from './file/edit-file';
 import { type Head, readFile } from './head';
 import { isRelease, isRevert, releaseMessage, shortId } from './message';
+import type { Settings } from './options';
 import type { Decision } from './push-on-top';
 import type { Clone } from './repository/clone';
 
@@ -20,9 +21,19 @@ export async function decideApply(
 
   const file = await readFile(clone, head.parent);
   const { text } = editFile(file, change);
-  if (text !== file.text) return { text, message: releaseMessage(change), resultOf: receipt };
+  const hints = { ifRefused: refusalHint(clone.settings, change), retry: 'Run the same command again.' };
+  if (text !== file.text) return { text, message: releaseMessage(change), hints, resultOf: receipt };
   const branch = head.parent === head.synced ? clone.settings.branch : head.branch;
   return {
     result: { summary: `commit ${shortId(head.parent)} on ${branch}, which had these images already` },
   };
+}
+
+/** Only a deploy can be proposed. */
+function refusalHint({ pushTo, branch, file }: Settings, { kind }: OwnerChange): string | undefined {
+  if (kind === 'rollback')
+    return `Allow this login to push to ${branch}, or have someone who may push put the earlier images into ${file}.`;
+  return pushTo
+    ? undefined
+    : 'If the branch is protected, set via.git.pushTo to propose the change on another.';
 }

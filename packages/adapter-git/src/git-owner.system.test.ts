@@ -207,7 +207,10 @@ describe.concurrent('a release', () => {
     expect(await failure(ownerOf(remote.path).apply(change, call))).toMatchObject({
       code: 'REFUSED_PUSH',
       message: expect.stringContaining('pre-receive hook declined: remote: main is protected'),
+      hint: expect.stringContaining('pushTo'),
     });
+    const { hint } = await failure(ownerOf(remote.path).apply({ ...change, kind: 'rollback' }, call));
+    expect(hint).toMatch(/^Allow this login to push to main, or .* put the earlier images into /);
     expect(await remote.subjects()).toEqual(['Change']);
   });
 
@@ -227,6 +230,21 @@ describe.concurrent('an undo', () => {
     await git(remote.checkout, '-c', `alias.more=!sh -c '${script}'`, 'more', remote.path);
     expect((await undo()).state).toBe('undone');
     expect(await remote.read(FILE)).toBe(scaled(VALUES));
+  });
+
+  test('that a hook refuses names the commit to revert by hand, and takes that revert', async () => {
+    const { remote, undo } = await released();
+    remote.hook('pre-receive', 'exit 1');
+    const { code, hint } = await failure(undo());
+    const [, commit] = /run: git revert (\w+)\nTo finish the undo: hashroll rollback/.exec(hint) ?? [];
+    expect([code, hint]).toEqual(['REFUSED_PUSH', expect.not.stringContaining('pushTo')]);
+
+    remote.hook('pre-receive', 'true');
+    await git(remote.checkout, 'pull', remote.path, 'main');
+    await git(remote.checkout, 'revert', '--no-edit', commit);
+    await git(remote.checkout, 'push', remote.path, 'main');
+    expect(await undo()).toEqual({ state: 'undone', summary: 'main has the earlier images again' });
+    expect(await remote.read(FILE)).toBe(VALUES);
   });
 
   test('finds its commit in a history that was rewritten', async () => {

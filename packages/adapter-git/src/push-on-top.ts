@@ -8,7 +8,14 @@ import { isDenied, remoteError } from './repository/run-git';
 
 /** What to do at one head: nothing, or one commit. */
 export type Decision<T> =
-  { readonly result: T } | { readonly text: string; readonly message: string; resultOf(commit: string): T };
+  | { readonly result: T }
+  | { readonly text: string; readonly message: string; readonly hints: Hints; resultOf(commit: string): T };
+
+/** What to do if the push fails, which depends on what the commit is for. */
+export interface Hints {
+  readonly ifRefused: string | undefined;
+  readonly retry: string;
+}
 
 const MOST_PUSHES = 8;
 const MOST_UNANSWERED = 3;
@@ -26,7 +33,8 @@ export async function pushOnTop<T>(
   for (let [pushes, unanswered] = [0, 0]; ; ) {
     const decision = await decide(head);
     if ('result' in decision) return decision.result;
-    if (pushes++ === MOST_PUSHES) throw busy(clone, head);
+    const { hints } = decision;
+    if (pushes++ === MOST_PUSHES) throw busy(clone, head, hints);
 
     const commit = await clone.commit(head.parent, decision.text, decision.message);
     const push = await clone.push(commit, head.branch);
@@ -39,37 +47,30 @@ export async function pushOnTop<T>(
     head = await fetchHead(clone).catch((error: unknown) => {
       call.signal.throwIfAborted();
       throw push.rejection === undefined
-        ? inDoubt(head, commit, messageOf(error))
-        : refused(clone, head, push);
+        ? inDoubt(head, commit, messageOf(error), hints)
+        : refused(clone, head, push, hints);
     });
     if (head.tip === commit) return decision.resultOf(commit);
     // Servers word a lost race in many ways, so only the branch itself tells that from a refusal.
     if (head.tip !== tip)
       call.onEvent({ type: 'message', text: `${head.branch} has moved, so trying again on top` });
-    else if (push.rejection !== undefined) throw refused(clone, head, push);
+    else if (push.rejection !== undefined) throw refused(clone, head, push, hints);
     else if (++unanswered === MOST_UNANSWERED) throw remoteError(clone.settings, 'push to', push);
   }
 }
 
-function refused({ settings }: Clone, { branch }: Head, { rejection, complaint }: PushResult): HashrollError {
-  const reason = complaint ? `${rejection}: ${complaint}` : rejection;
-  return new HashrollError(
-    'REFUSED_PUSH',
-    `${settings.remote.name} refused the push to ${branch}: ${reason}`,
-    {
-      hint: settings.pushTo
-        ? undefined
-        : 'If the branch is protected, set via.git.pushTo to propose the change on another.',
-    },
-  );
+function refused({ settings }: Clone, { branch }: Head, push: PushResult, hints: Hints): HashrollError {
+  const reason = push.complaint ? `${push.rejection}: ${push.complaint}` : push.rejection;
+  const message = `${settings.remote.name} refused the push to ${branch}: ${reason}`;
+  return new HashrollError('REFUSED_PUSH', message, { hint: hints.ifRefused });
 }
 
-function inDoubt({ branch }: Head, commit: string, cause: string): HashrollError {
+function inDoubt({ branch }: Head, commit: string, cause: string, { retry }: Hints): HashrollError {
   const message = `the push of ${shortId(commit)} got no answer, and it may or may not be on ${branch}: ${cause}`;
-  return new HashrollError('GIT_UNAVAILABLE', message, { hint: 'Run the same command again.' });
+  return new HashrollError('GIT_UNAVAILABLE', message, { hint: retry });
 }
 
-function busy({ settings }: Clone, { branch }: Head): HashrollError {
+function busy({ settings }: Clone, { branch }: Head, { retry }: Hints): HashrollError {
   const message = `${branch} of ${settings.remote.name} moved during each of ${MOST_PUSHES} pushes`;
-  return new HashrollError('GIT_BUSY', message, { hint: 'Nothing was pushed. Run the same command again.' });
+  return new HashrollError('GIT_BUSY', message, { hint: `Nothing was pushed. ${retry}` });
 }

@@ -4,7 +4,7 @@ import { revertFile } from './file/revert-file';
 import { parseFile, type YamlFile } from './file/yaml-file';
 import { type Head, readFile } from './head';
 import { isRelease, isRevert, revertMessage, shortId } from './message';
-import type { Decision } from './push-on-top';
+import type { Decision, Hints } from './push-on-top';
 import type { Clone, Commit } from './repository/clone';
 
 /** Each version of the file since the release may cost a request to the remote. */
@@ -50,7 +50,14 @@ export async function decideUndo(
   if (file.text === text) return { result: resultOf(revert?.id) };
   if (revert)
     return { result: superseded(`someone has put these images back on ${head.branch} since the revert`) };
-  return { text: file.text, message: revertMessage(change, commit), resultOf };
+  return { text: file.text, message: revertMessage(change, commit), hints: hintsFor(head, commit), resultOf };
+}
+
+/** The same command would be a deploy of the images that have failed. */
+function hintsFor({ branch }: Head, { id }: Commit): Hints {
+  const retry = 'To finish the undo: hashroll rollback --env ENV';
+  const byHand = `Allow this login to push to ${branch}, or have someone who may push run: git revert ${shortId(id)}`;
+  return { ifRefused: `${byHand}\n${retry}`, retry };
 }
 
 /** A value that was changed and then changed back is no longer the release's. */
