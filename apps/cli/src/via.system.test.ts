@@ -396,6 +396,31 @@ if (EVERY_KILL) {
     );
   }
 
+  withShop('a killed release is reverted by hand, and deployed again', { owner: 'git' }, async (it) => {
+    const { shop, run, expectAll, expect } = it;
+    const file = await shop.remote.read('kustomization.yaml');
+    shop.configure(both({ timeout: '90s' }));
+    await shop.checkOut('v2');
+    expect(await shop.kill('deploy', (line) => /: commit \w+/.test(line))).toBe(true);
+    await shop.remote.push({ 'kustomization.yaml': file });
+    await run('deploy');
+    await expectAll(both('v2'));
+    expect(await shop.changes()).toBe(4);
+    await run('rollback');
+    await expectAll(both('v1'));
+  });
+
+  withShop('a refused revert is finished as its hint says', { owner: 'git' }, async (it) => {
+    const { shop, run, expectAll, expect } = it;
+    shop.remote.hook('pre-receive', 'read -r _ new _; ! git log -1 --format=%s "$new" | grep -q ^Revert');
+    await shop.checkOut('v2', 'crash');
+    const { stderr } = await run('deploy', 5);
+    expect(stderr).toMatch(`To finish the undo: hashroll rollback --env ${shop.namespace}\n`);
+    shop.remote.hook('pre-receive', 'true');
+    await run('rollback');
+    await expectAll(both('v1'));
+  });
+
   withShop('a deploy of another image follows a kill', { owner: 'helm4' }, async (it) => {
     const { shop, run, expectAll, expect } = it;
     await shop.checkOut('v2', 'crash');

@@ -56,6 +56,9 @@ export class MemoryOwner {
       },
       apply: async ({ release, kind, images }) => {
         await before('apply');
+        // As in git, a release that finds its own commit makes no second one.
+        if (this.syncsLater && kind === 'deploy' && this.#written.has(release))
+          return { summary: 'made before' };
         this.#written.add(release);
         const changed = images.filter((one) => !has(one));
         if (changed.length > 0) this.changes.push([kind, ...changed.map(({ service }) => service)].join(' '));

@@ -14,7 +14,7 @@ export interface HandoverOptions {
   readonly head: ChangeHead;
   readonly members: readonly Member[];
   /** Whether the owner had all of the images before the release began. */
-  readonly ownerHasAll?: boolean | undefined;
+  readonly stateAtStart?: OwnerFindings['state'] | undefined;
   readonly signal: AbortSignal | undefined;
   readonly reporter: Reporter;
 }
@@ -77,12 +77,13 @@ export class Handover {
   #report: ViaReport;
 
   constructor(options: HandoverOptions) {
-    const { via, head, members, ownerHasAll = false, signal } = options;
+    const { via, head, members, stateAtStart: state = 'unknown', signal } = options;
     const names = members.map(({ service }) => service);
     this.#options = options;
     this.#signal = AbortSignal.any(signal ? [signal, this.#failure.signal] : [this.#failure.signal]);
-    this.#report = { owner: via.owner.name };
-    const { undoable, resumed, ahead } = inherit(members, head.kind, ownerHasAll);
+    const { name: owner, syncsLater } = via.owner;
+    this.#report = { owner };
+    const { undoable, resumed, ahead } = inherit(members, head.kind, { syncsLater, state });
     this.#changes = undoable;
     this.#resumed = resumed;
     this.#ahead = new Set(ahead);
@@ -171,8 +172,8 @@ export class Handover {
     const { via, head, reporter } = this.#options;
     for (const killed of this.#changes) {
       const result = await via.owner.undo(recordedChange(via, head, killed), killed.checkpoint, call);
-      if (result.state === 'undone') reporter.say(`undid release ${killed.release} first: ${result.summary}`);
-      else for (const { service } of killed.images) this.#ahead.add(service);
+      if (result.state === 'superseded') for (const { service } of killed.images) this.#ahead.add(service);
+      else if (!result.foundNothing) reporter.say(`undid release ${killed.release} first: ${result.summary}`);
     }
     this.#changes = [];
   }

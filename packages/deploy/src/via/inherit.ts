@@ -1,6 +1,6 @@
 import { sameImage } from '../image';
 import type { HandoverRecord } from '../record/handover-record';
-import type { OwnerChange } from './owner';
+import type { Owner, OwnerChange, OwnerFindings } from './owner';
 import type { ImageMove } from './via';
 
 export interface Member extends ImageMove {
@@ -21,11 +21,11 @@ export interface Inheritance {
   readonly ahead: ReadonlySet<string>;
 }
 
-/** With `ownerHasAll`, the owner had these images before the release began. */
+/** `state` says whether the owner had these images before the release began. */
 export function inherit(
   members: readonly Member[],
   kind: OwnerChange['kind'],
-  ownerHasAll: boolean,
+  { syncsLater, state }: Pick<Owner, 'syncsLater'> & Pick<OwnerFindings, 'state'>,
 ): Inheritance {
   const memberOf = (service: string) => members.find((one) => one.service === service);
   // An undo takes back a whole change. So all of its services must be here, and none may have got further.
@@ -38,14 +38,19 @@ export function inherit(
   const undoable = [...byRelease.values()].filter(isWhole).sort((a, b) => (a.release < b.release ? 1 : -1));
 
   const [only] = undoable;
+  // The killed run's commit was never made, or someone has reverted it. git makes none twice, so this needs its own.
+  const isGone = syncsLater && state === 'differs';
   const isResumed =
+    !isGone &&
     byRelease.size === 1 &&
     only?.kind === kind &&
     only.images.length === members.length &&
     only.images.every(({ service, reference }) => memberOf(service)?.reference === reference) &&
     !members.some(({ open }) => open?.isAbandoned);
   const isAhead = ({ service, open }: Member) =>
-    open ? !isWhole(open) || open.images.some((one) => one.service === service && one.isAhead) : ownerHasAll;
+    open
+      ? !isWhole(open) || open.images.some((one) => one.service === service && one.isAhead)
+      : state === 'same';
   return {
     undoable,
     resumed: isResumed ? only : undefined,

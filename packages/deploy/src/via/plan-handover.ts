@@ -56,7 +56,7 @@ export async function planHandover<T extends Candidate>(
   if (state !== 'differs' && candidates.every(({ preflight }) => preflight.state !== 'differs'))
     return { services: candidates };
 
-  const handover = new Handover({ ...scope, members, ownerHasAll: state === 'same' });
+  const handover = new Handover({ ...scope, members, stateAtStart: state });
   const services = candidates.map((one) => {
     const { name, rollout, preflight } = one;
     const own = handover.forService(name);
