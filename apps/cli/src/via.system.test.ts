@@ -346,6 +346,40 @@ withShop(
   },
 );
 
+withShop(
+  '--watch runs the smoke tests on a new pod, and refuses a canary',
+  { owner: 'helm3' },
+  async (it) => {
+    const { shop, run, expect } = it;
+    async function watch(version, exitCode) {
+      await shop.checkOut('v1', version);
+      const watching = run('deploy web --watch --wait 5m', exitCode);
+      await shop.helm(
+        'upgrade',
+        'shop',
+        'chart',
+        '--reuse-values',
+        `--set=web.image=${await shop.image('web', version)}`,
+      );
+      return watching;
+    }
+    shop.configure({ web: { strategy: { canary: { steps: ['50%'] } } } });
+    await shop.checkOut('v1');
+    expect((await run('deploy web --watch', 3)).stderr).toContain('there can be no canary strategy');
+
+    shop.configure({ web: { smoke } });
+    expect((await watch('broken', 5)).json.services[0].error.code).toBe('SMOKE_FAILED');
+    expect((await watch('v2', 0)).stderr).toMatch(
+      /a new pod that serves already.*smoke test .* passed on web-/s,
+    );
+    expect([await shop.isApproved('web', 'broken'), await shop.isApproved('web', 'v2')]).toEqual([
+      false,
+      true,
+    ]);
+    expect(await shop.list('apis/apps/v1/deployments')).toHaveLength(2);
+  },
+);
+
 // These take long, and the same rules are tested on platforms in memory.
 if (EVERY_KILL) {
   withShop('an interrupt during a hook is undone', { owner: 'helm4' }, async (it) => {

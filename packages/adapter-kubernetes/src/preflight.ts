@@ -11,6 +11,7 @@ import { obstacles } from './obstacles';
 import type { KubernetesOptions } from './options';
 import { isPausedByHashroll, toStoredRecord } from './record';
 import { withImage } from './template';
+import { checkWatched } from './watch-preflight';
 import type { WorkloadClient } from './workload-client';
 
 const HALF_AN_HOUR_MS = 1_800_000;
@@ -40,12 +41,13 @@ export async function preflight(
   if (change && !notices.some(({ severity }) => severity === 'error'))
     notices.push(...(await dryRun(client, proposal, change, signal)));
   if (!options.watchOnly) notices.push(...checkImageOwner(workload, proposal.observation.containers));
-  const copy = await checkCopy(client, options, proposal, request, signal);
-  notices.push(...copy.notices);
+  const checkTrial = options.watchOnly ? checkWatched : checkCopy;
+  const trial = await checkTrial(client, options, proposal, request, signal);
+  notices.push(...trial.notices);
 
   return {
     plan,
-    ...(copy.strategy && { strategy: copy.strategy }),
+    ...(trial.strategy && { strategy: trial.strategy }),
     notices,
     // Clusters can share names, and one cluster can have several addresses.
     resource: `${client.title} ${workload.metadata.uid}`,

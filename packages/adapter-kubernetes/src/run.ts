@@ -88,6 +88,7 @@ export class Run {
     const { image = '' } = next;
     switch (step.kind) {
       case 'preview':
+        if (this.#options.watchOnly) return this.#workload.rollFirstBatch(call);
         return this.#tryCopy((spec) => this.#copy.preview(spec, call), call);
       case 'shift':
         return this.#tryCopy((spec) => this.#copy.shift(spec, step.share, call), call);

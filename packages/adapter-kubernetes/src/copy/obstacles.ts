@@ -17,6 +17,11 @@ export interface NamespaceObjects {
 
 const GITOPS = /^(argocd\.argoproj\.io|[a-z]+\.toolkit\.fluxcd\.io)\//;
 
+export const NO_PORT: Notice = unsupported(
+  'the pods have no port to send smoke tests to',
+  'Set port to its number.',
+);
+
 export function unsupported(message: string, hint: string): Notice {
   return { severity: 'error', code: 'STRATEGY_UNSUPPORTED', message, hint };
 }

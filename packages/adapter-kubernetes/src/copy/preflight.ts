@@ -10,7 +10,14 @@ import { checkRights } from '../rights';
 import type { WorkloadClient } from '../workload-client';
 import { type CopySpec, deploymentFor, labelsFor } from './manifest';
 import { copyName, idOf, isCopyId } from './names';
-import { checkLabels, checkRoute, checkService, type NamespaceObjects, unsupported } from './obstacles';
+import {
+  checkLabels,
+  checkRoute,
+  checkService,
+  type NamespaceObjects,
+  NO_PORT,
+  unsupported,
+} from './obstacles';
 import { planFor, specFor } from './plan';
 import { FOR_PORT_FORWARD, rightsToMake, rightsToRemove } from './rights';
 import { ownSelector, switchTo } from './selector';
@@ -32,9 +39,8 @@ export async function checkCopy(
 ): Promise<{ strategy?: StrategyPlan; notices: Notice[] }> {
   const { image, observation, assessment } = proposal;
   const { strategy: asked = ROLLING, smoke = false } = request ?? {};
-  const notices = options.watchOnly ? [] : await checkLeftover(client, proposal, smoke, signal);
-  const hasWork = assessment.state === 'differs' || options.watchOnly;
-  if (!hasWork || (asked.kind === 'rolling' && !smoke)) return { notices };
+  const notices = await checkLeftover(client, proposal, smoke, signal);
+  if (assessment.state !== 'differs' || (asked.kind === 'rolling' && !smoke)) return { notices };
   const impossible = whyImpossible(proposal, options, asked);
   if (impossible) return { notices: [...notices, impossible] };
 
@@ -89,12 +95,11 @@ async function checkLeftover(
 
 function whyImpossible(
   { observation }: WorkloadProposal,
-  { watchOnly, service }: KubernetesOptions,
+  { service }: KubernetesOptions,
   strategy: Strategy,
 ): Notice | undefined {
   const { kind, spec } = observation.snapshot.workload;
   const remove = 'Remove strategy and smoke, and judge the rolling update with gates.';
-  if (watchOnly) return unsupported('with --watch, another tool gives the new version its traffic', remove);
   if (kind === 'StatefulSet')
     return unsupported(
       "a copy of a StatefulSet's pod would have neither its identity nor its volumes",
@@ -155,7 +160,7 @@ async function checkCluster(
   const labels = labelsFor(spec, selectors, traffic.by === 'selector' ? selector : undefined);
   const notices = [...checkLabels(spec, labels, selectors)];
   if (previews && portOf(wanted.spec.template, service, { containers, port: options.port }) === undefined)
-    notices.push(unsupported('the pods have no port to send smoke tests to', 'Set port to its number.'));
+    notices.push(NO_PORT);
   if (service && selector && traffic.by !== 'none') {
     const surroundings: NamespaceObjects = {
       services,
