@@ -36,6 +36,14 @@ test('says what will be rebuilt, because of which files, and what will roll', ()
   ]);
 });
 
+test('an owner rolls the services together', () => {
+  const via = { owner: 'Helm release shop' };
+  const services = ['api', 'web'].map((name, index) => ({ name, outcome: 'deployed', wave: index + 1, via }));
+  expect(plain(forecast(services, { misses: new Map(), environment: 'staging' }))[0]).toContain(
+    'To roll in staging: api + web.',
+  );
+});
+
 test('a refusal promises neither a build nor a rollout', () => {
   const refused = (name, code) => ({ name, outcome: 'refused', error: new HashrollError(code, 'no') });
   const services = [refused('api', 'REFUSED_NOT_APPROVED'), refused('web', 'REFUSED_AFTER_FAILURE')];

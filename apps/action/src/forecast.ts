@@ -56,9 +56,11 @@ function whatRolls(services: readonly Service[], environment: string): string {
   if (services.some(({ error }) => error)) return `The release to ${code(environment)} will not start.`;
   const rolling = services.filter(rolls);
   if (rolling.length === 0) return `Nothing will roll in ${code(environment)}.`;
-  const waves = [...new Set(rolling.map(({ wave = 0 }) => wave))].sort((a, b) => a - b);
+  // An owner rolls all services at once.
+  const waveOf = ({ wave = 0, via }: Service) => (via ? 0 : wave);
+  const waves = [...new Set(rolling.map(waveOf))].sort((a, b) => a - b);
   const order = waves.map((turn) =>
-    rolling.flatMap(({ name, wave = 0 }) => (wave === turn ? code(name) : [])).join(' + '),
+    rolling.flatMap((service) => (waveOf(service) === turn ? code(service.name) : [])).join(' + '),
   );
   return `To roll in ${code(environment)}: ${order.join(', then ')}.`;
 }

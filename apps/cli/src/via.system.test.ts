@@ -368,7 +368,7 @@ withShop(
     expect((await run('deploy web --watch', 3)).stderr).toContain('there can be no canary strategy');
 
     shop.configure({ web: { smoke } });
-    expect((await watch('broken', 5)).json.services[0].error.code).toBe('SMOKE_FAILED');
+    expect((await watch('broken', 5)).json.services[0].cause).toMatch(/^the smoke test .* failed on web-/);
     expect((await watch('v2', 0)).stderr).toMatch(
       /a new pod that serves already.*smoke test .* passed on web-/s,
     );

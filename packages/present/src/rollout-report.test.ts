@@ -42,6 +42,24 @@ test('a service that could not be undone is a problem of its own', () => {
   expect([text.split('\n')[0], problems.length]).toEqual(['auth: failed', 2]);
 });
 
+test.each([
+  [undefined, {}, ['order: auth, then api + web, then jobs']],
+  [{ owner: 'Helm' }, {}, ['order: api + web + jobs, in one change']],
+  [
+    { owner: 'Helm' },
+    { steps: [{ name: 'migrate', stage: 'preDeploy', outcome: 'pending' }] },
+    ['order: api + web + jobs, in one change', 'order of steps, smoke tests and canaries: api, then jobs'],
+  ],
+])('a dry run under %j, with %j, gives the order that there is', (via, api, expected) => {
+  const services = [
+    { name: 'auth', wave: 1, outcome: 'unchanged' },
+    { name: 'api', wave: 2, ...api },
+    { name: 'web', wave: 2 },
+    { name: 'jobs', wave: 3, smoke: ['GET /'] },
+  ].map((one) => ({ outcome: 'deployed', dryRun: true, via, ...one }));
+  expect(rolloutReport(services).text.match(/^order.*/gm)).toEqual(expected);
+});
+
 test('an error that services share is given once', () => {
   const services = ['api', 'web'].map((name) => ended(name, 'refused', 'REFUSED_LOCKED', 'one is under way'));
   const report = rolloutReport(services);

@@ -56,16 +56,30 @@ function totalOf(services: readonly Result[], release: string | undefined): stri
   return [release ? `release ${release} (${counts.join(', ')})` : `In all: ${counts.join(', ')}`];
 }
 
-/** For a dry run of several services. */
+/** For a dry run of several services. An owner rolls them at once, so there only the work around that has an order. */
 function orderOf(services: readonly Result[]): string[] {
+  const busy = services.flatMap((one) =>
+    'outcome' in one && one.dryRun && !one.error && one.wave ? one : [],
+  );
+  const line = (title: string, some: readonly DeployedService[], order = inWaves(some)) =>
+    some.length > 1 ? [printable(`${title}: ${order}`)] : [];
+  if (!busy.some(({ via }) => via)) return line('order', busy);
+
+  const rolling = busy.filter(({ outcome }) => outcome !== 'unchanged');
+  const withMore = busy.filter(
+    ({ steps = [], smoke, strategy }) =>
+      smoke || strategy || steps.some(({ outcome }) => outcome === 'pending'),
+  );
+  return [
+    ...line('order', rolling, `${rolling.map(({ name }) => name).join(' + ')}, in one change`),
+    ...line('order of steps, smoke tests and canaries', withMore),
+  ];
+}
+
+function inWaves(services: readonly DeployedService[]): string {
   const waves: string[][] = [];
-  for (const service of services) {
-    if (!('outcome' in service) || !service.dryRun || service.error || !service.wave) continue;
-    waves[service.wave - 1] = [...(waves[service.wave - 1] ?? []), service.name];
-  }
-  return waves.flat().length > 1
-    ? [printable(`order: ${waves.map((names) => names.join(' + ')).join(', then ')}`)]
-    : [];
+  for (const { name, wave = 0 } of services) waves[wave] = [...(waves[wave] ?? []), name];
+  return waves.flatMap((names) => names.join(' + ')).join(', then ');
 }
 
 function drawPlans({ strategy, plan }: DeployedService, colours: Palette | undefined): string[] {

@@ -16,7 +16,10 @@ export interface ServiceResult extends DeployResult {
   readonly approved?: boolean;
   /** Why an image that runs was not approved. */
   readonly notApproved?: string | undefined;
-  /** Counts from 1. Services of one wave roll at the same time, if all take equally long. */
+  /**
+   * Counts from 1. Services of one wave roll at the same time, if all take equally long. An owner rolls all at
+   * once, so there it orders only the steps, smoke tests and canaries.
+   */
   readonly wave?: number | undefined;
   /** What differs from the image that ran before, if that is known. */
   readonly changes?: readonly string[] | undefined;
