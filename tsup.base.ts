@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import type { Options } from 'tsup';
 import { licenceNotices } from './scripts/licence-notices';
 
@@ -19,6 +20,21 @@ export const hashWorker: Record<string, string> = {
   'hashroll-worker': '../../packages/hash/src/digest/hashroll-worker.ts',
 };
 
+/**
+ * The Kubernetes client doesn't declare that its modules have no side effects. A bundle would otherwise hold, and
+ * load at each start, a class for every type of the API, though we use only `KubeConfig`.
+ */
+const shakeKubernetesClient: NonNullable<Options['esbuildPlugins']>[number] = {
+  name: 'shake-kubernetes-client',
+  setup(build) {
+    build.onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir }) =>
+      /@kubernetes[\\/]client-node[\\/]dist/.test(resolveDir)
+        ? { path: resolve(resolveDir, path), sideEffects: false }
+        : undefined,
+    );
+  },
+};
+
 /** How the CLI and the Action are bundled, to run without node_modules. */
 export const app: Options = {
   ...node,
@@ -29,5 +45,5 @@ export const app: Options = {
   banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
   // The bundled AWS SDK is one that supports Node 20, so its notice about later ones is not for our users.
   env: { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' },
-  esbuildPlugins: [licenceNotices],
+  esbuildPlugins: [licenceNotices, shakeKubernetesClient],
 };
