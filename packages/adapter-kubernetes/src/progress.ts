@@ -6,6 +6,7 @@ import type { Snapshot } from './snapshot';
 const AFTER_RESTART_MS = 10_000;
 /** With no probe, Kubernetes calls a pod ready as soon as it starts, even if it is about to crash. */
 const UNPROBED_MS = 5_000;
+const QUICK_START_MS = 5_000;
 /** A Service refuses connections until each node has heard of its first ready pod, and no object says when that is. */
 export const ROUTING_MS = 5_000;
 
@@ -46,6 +47,12 @@ export function isFullyAvailable(snapshot: Snapshot): boolean {
     oldPods.length === 0 &&
     newPods.filter((pod) => isHealthy(pod, now)).length >= desired
   );
+}
+
+/** Whether the last pods were made just now, so that the rollout may end at any moment. Slow ones soon stop counting. */
+export function isAboutToEnd({ desired, newPods, now }: Snapshot): boolean {
+  const isYoung = ({ metadata }: Pod) => now - Date.parse(metadata.creationTimestamp ?? '') < QUICK_START_MS;
+  return newPods.length >= desired && newPods.some(isYoung);
 }
 
 /** Whether the pods that the controller has started so far are all available, and requests can reach a pod. */

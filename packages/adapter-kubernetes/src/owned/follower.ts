@@ -6,7 +6,7 @@ import { HoldMonitor } from '../failure/hold-monitor';
 import { follow } from '../follow';
 import { instancesOf } from '../instances';
 import type { KubernetesOptions } from '../options';
-import { hasFirstBatch, isComplete } from '../progress';
+import { hasFirstBatch, isAboutToEnd, isComplete } from '../progress';
 import type { Snapshot } from '../snapshot';
 import { imageOf } from '../template';
 import { unblock } from '../unblock';
@@ -106,6 +106,9 @@ export class Follower {
       await unblock(this.#client, snapshot, this.#direction, call);
       return isReached(snapshot);
     };
-    return follow({ client: this.#client, graces: this.#options, look, isReached: unblocking }, call);
+    return follow(
+      { client: this.#client, graces: this.#options, look, isReached: unblocking, pollFaster: isAboutToEnd },
+      call,
+    );
   }
 }
