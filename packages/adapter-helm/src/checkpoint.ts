@@ -24,7 +24,9 @@ export async function recoveredStatus(
   change: OwnerChange,
   call: Call,
 ): Promise<Status | undefined> {
-  let latest = await helm.status(call);
+  // A deploy's preflight has looked at the workloads, and its rollouts have watched their images since.
+  const isPlainDeploy = change.kind === 'deploy' && !change.followsKill;
+  let latest = await (isPlainDeploy ? helm.statusOfRevision(call) : helm.status(call));
   const wasPending = latest !== undefined && isPending(latest);
   while (latest && isPending(latest)) {
     const author = await findAuthor(helm, latest, change, call);

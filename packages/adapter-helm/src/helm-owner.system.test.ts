@@ -126,6 +126,24 @@ check(
   },
 );
 
+check(
+  "asks for the status again only if the preflight's revision is not the latest",
+  [3],
+  async (shop, expect) => {
+    await shop.helm('install', 'shop', 'chart');
+    writeTree(shop.cwd, { logged: { text: '#!/bin/sh\necho $1 >>calls\nexec helm "$@"\n', mode: 0o755 } });
+    const statuses = () => readFileSync(join(shop.cwd, 'calls'), 'utf8').match(/^status$/gm)?.length;
+    const [owner, change] = [shop.owner({ program: './logged' }), await shop.change({ api: 1 })];
+    await owner.preflight(change, shop.call);
+    expect([await owner.checkpoint(change, shop.call), statuses()]).toEqual(['revision 1', 1]);
+
+    await shop.helm('upgrade', 'shop', 'chart', `--set=web.digest=${shopImage('web', 5).split('@')[1]}`);
+    expect([await owner.checkpoint(change, shop.call), statuses()]).toEqual(['revision 2', 2]);
+    await owner.apply(change, shop.call);
+    expect(await shop.images()).toEqual(images(1, 5));
+  },
+);
+
 check('takes a newer chart when it goes on with a killed release', [4], async (shop, expect) => {
   const change = await shop.change({ api: 1, web: 1 });
   await shop.owner().apply(change, shop.call);

@@ -43,6 +43,7 @@ export class Helm {
   readonly flags: readonly Flag[];
   readonly #secrets = new Secrets();
   #major: number | undefined;
+  #lastStatus: Status | undefined;
   #cluster: readonly string[] | undefined;
 
   constructor(options: HelmOptions) {
@@ -70,10 +71,23 @@ export class Helm {
   async status(call: Call): Promise<Status | undefined> {
     const resources = (await this.#version(call)) === 3 ? ['--show-resources'] : [];
     const text = await unlessMissing(this.#read(['status', '--output=json', ...resources], call));
-    if (text === undefined) return undefined;
-    const status = parseStatus(text);
-    this.#secrets.addValues(status.values);
-    return status;
+    this.#lastStatus = text === undefined ? undefined : parseStatus(text);
+    this.#secrets.addValues(this.#lastStatus?.values);
+    return this.#lastStatus;
+  }
+
+  /**
+   * Like `status`, but `live` may be as old as the last of those. `helm status` reads every object of the release,
+   * whereas one request shows that the latest revision is still the same.
+   */
+  async statusOfRevision(call: Call): Promise<Status | undefined> {
+    const known = this.#lastStatus;
+    // To force conflicts or not, it matters who owns the fields now.
+    if (!known || (await this.canForceConflicts(known, call))) return this.status(call);
+    const text = await unlessMissing(this.#read(['history', '--output=json', '--max=1'], call));
+    const [last] = parseHistory(text ?? '[]');
+    const isSame = (['number', 'status', 'startedAt'] as const).every((key) => last?.[key] === known[key]);
+    return isSame ? known : this.status(call);
   }
 
   /** Oldest first, and empty if the release is missing. */
