@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import type { Call, OwnedImage, OwnerChange } from '@hashroll/deploy';
 import { scratch } from '@hashroll/testkit/scratch';
 import { expect, test } from 'vitest';
@@ -76,6 +77,19 @@ test('knows a missing release although a word of that message counts as a secret
   const args = ['--set=channel=release'];
   const owner = helmOwner({ ...options, program: './helm', context: 'test', cwd, args });
   expect(await owner.checkpoint(change, call)).toBe('not installed');
+});
+
+test('makes one dry run, which begins before the preflight', async () => {
+  const manifest = '{"version":1,"info":{"status":"pending-install"},"manifest":""}';
+  const script = `echo $1 >>calls
+    case $1 in version) echo v4.2.0 ;; upgrade) echo '${manifest}' ;; *) echo Error: release: not found >&2; exit 1 ;; esac`;
+  const cwd = scratch({ helm: { text: `#!/bin/sh\n${script}\n`, mode: 0o755 } });
+  const calls = () => readFileSync(`${cwd}/calls`, 'utf8').trim().split('\n').sort();
+  const owner = helmOwner({ ...options, program: './helm', context: 'test', cwd });
+  await owner.beginPreflight?.(change, call);
+  expect(calls()).toEqual(['upgrade', 'version']);
+  expect((await owner.preflight(change, call)).notices).toMatchObject([{ code: 'HELM_VALUE_UNUSED' }]);
+  expect(calls()).toEqual(['status', 'upgrade', 'version']);
 });
 
 test('shows an upgrade without its secrets', () => {

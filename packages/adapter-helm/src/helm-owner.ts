@@ -5,7 +5,7 @@ import { Helm } from './helm';
 import type { HelmOptions } from './options';
 import type { Status } from './output';
 import { changesNothing, hasInForce, planChange, upgradeAfter } from './plan';
-import { preflight } from './preflight';
+import { beginDryRun, type Probing, preflight } from './preflight';
 import { isDescribedAs } from './revision';
 import { undo } from './undo';
 
@@ -14,12 +14,21 @@ export function helmOwner(options: HelmOptions): Owner {
   const helm = new Helm(options);
   // `apply` follows its checkpoint at once, so it builds on the same `helm status`. It notices a revision in between.
   let atCheckpoint: { latest: Status | undefined } | undefined;
+  let begun: { release: string; probing: Probing | undefined } | undefined;
   return {
     name: helm.name,
     syncsLater: false,
     // For the hooks before an upgrade, the upgrade, and those after it.
     timeoutMs: 3 * helm.timeoutMs,
-    preflight: (change, call) => preflight(helm, change, call),
+    async beginPreflight(change, call) {
+      begun = { release: change.release, probing: beginDryRun(helm, change, call) };
+      await Promise.allSettled([begun.probing, helm.version(call)]);
+    },
+    preflight(change, call) {
+      const probing = begun?.release === change.release ? begun.probing : undefined;
+      begun = undefined;
+      return preflight(helm, change, call, probing);
+    },
     async checkpoint(change, call) {
       const latest = await recoveredStatus(helm, change, call);
       // `helm rollback` would notice no revision in between, so a way back looks again.

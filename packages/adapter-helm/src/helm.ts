@@ -67,9 +67,21 @@ export class Helm {
     return this.options.timeoutMs ?? DEFAULT_TIMEOUT_MS;
   }
 
+  /** The major one. It refuses a Helm that is too old. */
+  async version(call: Call): Promise<number> {
+    if (this.#major) return this.#major;
+    const text = await this.#run(['version', '--short'], call);
+    const [found = 'of an unknown version', major, minor] = /v(\d+)\.(\d+)\S*/.exec(text) ?? [];
+    // Labels on a release and the dry run against the server came with 3.13.
+    if (!(Number(major) > 3 || (major === '3' && Number(minor) >= 13)))
+      throw new HashrollError('HELM_UNAVAILABLE', `helm is ${found}, and 3.13 or later is needed`);
+    this.#major = Number(major);
+    return this.#major;
+  }
+
   /** The latest revision. A release that was uninstalled with `--keep-history` has one too. */
   async status(call: Call): Promise<Status | undefined> {
-    const resources = (await this.#version(call)) === 3 ? ['--show-resources'] : [];
+    const resources = (await this.version(call)) === 3 ? ['--show-resources'] : [];
     const text = await unlessMissing(this.#read(['status', '--output=json', ...resources], call));
     this.#lastStatus = text === undefined ? undefined : parseStatus(text);
     this.#secrets.addValues(this.#lastStatus?.values);
@@ -113,7 +125,7 @@ export class Helm {
 
   /** Whether the next upgrade or rollback can meet field conflicts, and may be told to force them. */
   async canForceConflicts(latest: Status | undefined, call: Call): Promise<boolean> {
-    if ((await this.#version(call)) === 3 || hasFlag(this.flags, 'force', 'force-replace')) return false;
+    if ((await this.version(call)) === 3 || hasFlag(this.flags, 'force', 'force-replace')) return false;
     const { value = 'auto' } = this.flags.findLast(({ name }) => name === 'server-side') ?? {};
     return value === 'true' || (value === 'auto' && (latest?.serverSide ?? true));
   }
@@ -133,7 +145,7 @@ export class Helm {
       if (!(error instanceof HelmError && error.matches(INSTALL_LACKS_CRD))) throw error;
       const known = flags.filter(({ name }) => !UPGRADE_ONLY_FLAGS.includes(name));
       // With this flag, Helm 3 only looks objects up, whereas Helm 4 would reject the same again.
-      const lookups = (await this.#version(call)) === 3 ? ['--dry-run=server'] : [];
+      const lookups = (await this.version(call)) === 3 ? ['--dry-run=server'] : [];
       const manifest = await run(['template', '--include-crds', ...lookups, ...known.map(toArgument)]);
       if (!manifest.includes('CustomResourceDefinition')) throw error;
       return { manifest, hooks: '', values: {} };
@@ -228,17 +240,6 @@ export class Helm {
     this.#cluster ??= clusterArguments(this.options);
     const cluster = [...this.#cluster, ...this.#only(CLUSTER_FLAGS).filter((arg) => !args.includes(arg))];
     return this.#run([...args, ...cluster, '--', this.options.release, ...operands], call, input);
-  }
-
-  async #version(call: Call): Promise<number> {
-    if (this.#major) return this.#major;
-    const text = await this.#run(['version', '--short'], call);
-    const [found = 'of an unknown version', major, minor] = /v(\d+)\.(\d+)\S*/.exec(text) ?? [];
-    // Labels on a release and the dry run against the server came with 3.13.
-    if (!(Number(major) > 3 || (major === '3' && Number(minor) >= 13)))
-      throw new HashrollError('HELM_UNAVAILABLE', `helm is ${found}, and 3.13 or later is needed`);
-    this.#major = Number(major);
-    return this.#major;
   }
 
   async #run(args: readonly string[], { signal }: Call, input?: string): Promise<string> {

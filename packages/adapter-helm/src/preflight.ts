@@ -3,7 +3,7 @@ import { isHashrollError } from '@hashroll/errors';
 import { checkValues, renderProbes } from './check-values';
 import { belongsTo, overwritten } from './containers';
 import { hasFlag } from './flags';
-import type { Helm } from './helm';
+import type { Helm, Upgrade } from './helm';
 import type { Rendered, Status } from './output';
 import { findAuthor, pendingNotice } from './pending';
 import { changesNothing, hasInForce, isForeignUpgrade, isInstalled, planChange } from './plan';
@@ -12,18 +12,27 @@ import { leavesOf, settingsAt, settingsOf, valueAt } from './values';
 
 const PATHS_SHOWN = 5;
 
-export async function preflight(helm: Helm, change: OwnerChange, call: Call): Promise<OwnerFindings> {
-  const bare = { settings: settingsOf(change.images), forceConflicts: false };
-  // A deploy of all services takes no value from the release, so its dry run needn't wait for `helm status`.
+export type Probing = Promise<Rendered | undefined>;
+
+/** A deploy of all services takes no value from the release, so its dry run needn't wait for anything. */
+export function beginDryRun(helm: Helm, change: OwnerChange, call: Call): Probing | undefined {
   const isWhole = change.kind === 'deploy' && change.keeps.length === 0;
-  const probing = isWhole ? renderProbes(helm, bare, change.images, call) : undefined;
+  return isWhole ? renderProbes(helm, bareUpgrade(change), change.images, call) : undefined;
+}
+
+export async function preflight(
+  helm: Helm,
+  change: OwnerChange,
+  call: Call,
+  probing: Probing | undefined = beginDryRun(helm, change, call),
+): Promise<OwnerFindings> {
   const probingEnded = probing?.catch(() => {});
   try {
     const latest = await helm.status(call);
     if (!latest || !isPending(latest)) return await checkChange(helm, change, latest, call, probing);
     // Helm won't even render an upgrade now, so the checkpoint makes these checks after the recovery.
     const notice = pendingNotice(helm, latest, await findAuthor(helm, latest, change, call));
-    const actions = [`recover revision ${latest.number}`, helm.show(bare)];
+    const actions = [`recover revision ${latest.number}`, helm.show(bareUpgrade(change))];
     return { notices: [notice], state: 'differs', actions };
   } catch (error) {
     if (!isHashrollError(error, 'HELM_UNAVAILABLE')) throw error;
@@ -39,7 +48,7 @@ export async function checkChange(
   change: OwnerChange,
   latest: Status | undefined,
   call: Call,
-  probing?: Promise<Rendered | undefined>,
+  probing?: Probing,
 ): Promise<OwnerFindings> {
   const unset = change.images.find(({ values }) => Object.keys(values).length === 0);
   if (unset)
@@ -82,6 +91,10 @@ export async function checkChange(
     const message = error.message.replace(/^helm \w+ failed/, "the chart can't be rendered");
     return refusal({ code: 'HELM_DRY_RUN_FAILED', message, hint: dryRunHint(change, latest) });
   }
+}
+
+function bareUpgrade({ images }: OwnerChange): Upgrade {
+  return { settings: settingsOf(images), forceConflicts: false };
 }
 
 function refusal(notice: Omit<Notice, 'severity'>): OwnerFindings {

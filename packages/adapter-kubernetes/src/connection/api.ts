@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { HashrollError, messageOf, withTimeout } from '@hashroll/errors';
 import type { Variables } from '../options';
 import type { Context } from './kubeconfig';
-import { type Login, logIn } from './login';
+import type { Login } from './login';
 
 export interface Request {
   readonly method?: 'POST' | 'PATCH' | 'DELETE';
@@ -184,9 +184,12 @@ export class Api {
   async #currentLogin(signal: AbortSignal): Promise<Login> {
     const old = this.#login;
     if (old && old.expires > Date.now()) return old;
-    this.#loggingIn ??= logIn(this.#context, this.#env, signal).finally(() => {
-      this.#loggingIn = undefined;
-    });
+    // The client library is slow to load, so other work, such as Helm's dry run, can begin before that.
+    this.#loggingIn ??= import('./login')
+      .then(({ logIn }) => logIn(this.#context, this.#env, signal))
+      .finally(() => {
+        this.#loggingIn = undefined;
+      });
     this.#login = await this.#loggingIn;
     for (const idle of Object.values((old?.request.agent as Agent | undefined)?.freeSockets ?? {})) {
       for (const socket of idle ?? []) socket.destroy();

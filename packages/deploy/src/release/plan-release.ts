@@ -10,7 +10,7 @@ import { refusalOf } from '../refusal';
 import { DEFAULT_TIMEOUT_MS, readWithin } from '../stage';
 import type { Preflight } from '../target';
 import type { Handover } from '../via/handover';
-import { type Candidate, type HandoverPlan, planHandover } from '../via/plan-handover';
+import { besideOwner, type Candidate, type HandoverPlan, planHandover } from '../via/plan-handover';
 import type { ViaReport } from '../via/via';
 import type { Release } from './history/entry';
 import { type Ordered, releaseOrder, wavesOf } from './order';
@@ -80,8 +80,8 @@ export async function planRelease(members: readonly Member[], scope: PlanScope):
     return (await pMap(items, orNone, { concurrency: CONCURRENCY })).flat() as R[];
   };
 
-  const preflighted = await each(members, (member) => preflight(member, scope));
-  const { services: checked, handover, report } = await askOwner(preflighted, errors, scope);
+  const preflightAll = () => each(members, (member) => preflight(member, scope));
+  const { services: checked, handover, report } = await withOwner(members, preflightAll, errors, scope);
   const found = checked.map(({ name, service: { image }, preflight }) => ({
     name,
     image,
@@ -108,19 +108,30 @@ export async function planRelease(members: readonly Member[], scope: PlanScope):
   };
 }
 
-/** An owner that can't be asked adds its error for each service. */
-async function askOwner(
-  services: readonly Checked[],
+/** Adds the owner's preflight to those of the services. An owner that can't be asked adds its error for each. */
+async function withOwner(
+  members: readonly Member[],
+  preflightAll: () => Promise<Checked[]>,
   errors: ServiceError[],
   { options, id, reporter }: PlanScope,
 ): Promise<HandoverPlan<Checked>> {
   const { via, environment, origin, signal } = options;
-  const isRefused = services.some(({ prepared }) => prepared.state === 'ended' && prepared.result.error);
-  if (!via || isRefused || errors.length > 0 || services.length === 0) return { services };
+  if (!via || members.length === 0) return { services: await preflightAll() };
   const head = { release: id, environment, kind: 'deploy', commit: origin?.commit } as const;
-  return planHandover(services, { via, head, signal, reporter }).catch((error: unknown) => {
-    errors.push(...services.map(({ name }) => ({ name, error: toHashrollError(error) })));
-    return { services: [] };
+  const scope = { via, head, signal, reporter };
+  const moves = members.map(({ name, service }) => ({
+    service: name,
+    reference: service.image,
+    previous: undefined,
+  }));
+  return besideOwner(moves, scope, async () => {
+    const services = await preflightAll();
+    const isRefused = services.some(({ prepared }) => prepared.state === 'ended' && prepared.result.error);
+    if (isRefused || errors.length > 0) return { services };
+    return planHandover(services, scope).catch((error: unknown) => {
+      errors.push(...services.map(({ name }) => ({ name, error: toHashrollError(error) })));
+      return { services: [] };
+    });
   });
 }
 

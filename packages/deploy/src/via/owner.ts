@@ -17,6 +17,11 @@ export interface Owner {
   readonly pinsByRepository?: boolean | undefined;
   /** For one that only proposes: the digests that it names, merged or not. No history has them. */
   proposed?(call: Call): Promise<readonly string[]>;
+  /**
+   * May begin the slow part of a deploy's `preflight`, while the workloads have theirs. So `previous` is not known
+   * yet. It changes nothing, and its errors are ignored.
+   */
+  beginPreflight?(change: OwnerChange, call: Call): Promise<unknown>;
   /** Changes nothing. An `error` notice, such as for a values path that doesn't exist, is a refusal. */
   preflight(change: OwnerChange, call: Call): Promise<OwnerFindings>;
   /**

@@ -7,7 +7,7 @@ import { roll } from '../roll';
 import type { Preflight } from '../target';
 import { callOwner, Handover, type HandoverOptions } from './handover';
 import type { OwnerChange, OwnerFindings } from './owner';
-import { changeOf, checkChange, type ViaReport } from './via';
+import { changeOf, checkChange, type ImageMove, type ViaReport } from './via';
 
 /** A service whose own preflight has found no obstacle. */
 export interface Candidate {
@@ -64,6 +64,26 @@ export async function planHandover<T extends Candidate>(
     return { ...one, prepared: { state: 'ready', preflight, roll: start } };
   });
   return { services, handover, report: { owner: via.owner.name, planned: actions } };
+}
+
+/** Has the owner begin its preflight beside `work`, and stops it if `work` ends without asking for the result. */
+export async function besideOwner<T>(
+  moves: readonly ImageMove[],
+  scope: Scope,
+  work: () => Promise<T>,
+): Promise<T> {
+  const { via, head } = scope;
+  const over = new AbortController();
+  const signal = AbortSignal.any(scope.signal ? [scope.signal, over.signal] : [over.signal]);
+  const begun = callOwner({ ...scope, signal }, async (call) =>
+    via.owner.beginPreflight?.(changeOf(via, head, moves), call),
+  ).catch(() => {});
+  try {
+    return await work();
+  } finally {
+    over.abort();
+    await begun;
+  }
 }
 
 /** Reports the owner's warnings, and makes one refusal of its errors. */

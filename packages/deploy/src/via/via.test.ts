@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { HashrollError } from '@hashroll/errors';
 import { planStrategy } from '@hashroll/rollout';
 import { serve } from '@hashroll/testkit/http-server';
@@ -363,6 +364,22 @@ describe.concurrent('a release under an owner', () => {
       outcome: 'refused',
     });
     expect([shop.owner.changes, shop.running()]).toEqual([[], both(1)]);
+  });
+
+  test("stops the owner's preflight, which has begun already, if a workload is refused", async () => {
+    const shop = await open();
+    const seen = [];
+    const beginPreflight = async ({ images }, { signal }) => {
+      seen.push(images.length);
+      await once(signal, 'abort');
+      seen.push('stopped');
+    };
+    const via = { owner: { ...shop.owner.owner(), beginPreflight }, services: new Map() };
+    const result = await shop.deploy(both(2), { via, hook: failAt('observe web', 'REFUSED_LOCKED') });
+    expect([outcomes(result), seen]).toEqual([
+      ['refused', 'refused'],
+      [2, 'stopped'],
+    ]);
   });
 
   test('can be only proposed', async () => {
