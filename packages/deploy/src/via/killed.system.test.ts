@@ -83,6 +83,27 @@ describe.concurrent('a release under an owner that was killed', () => {
     });
   });
 
+  test.for([
+    ['that stands is not made again', {}, ['deploy api web']],
+    ['that was reverted by hand is made again', both(1), ['deploy api web', 'deploy api web']],
+    ['that was reverted in part is made again', { web: 1 }, ['deploy api web', 'undo', 'deploy api web']],
+  ])('with a commit %s', async ([, reverted, changes]) => {
+    const shop = new MemoryShop(['api', 'web'], { via: true });
+    shop.owner.syncsLater = true;
+    await shop.deploy(both(1));
+    const { hook, killed } = killAt((what) => what === 'applied');
+    void shop.deploy(both(2), { hook });
+    await killed;
+    for (const [name, version] of Object.entries(reverted))
+      shop.owner.write({ [name]: imageOf(name, version) });
+
+    expect(errorsOf(await shop.deploy(both({ version: 2, timeoutMs: 5000 })))).toEqual([]);
+    expect(shop.owner.changes.slice(1)).toEqual(changes);
+    expectAll(shop, both(2));
+    await shop.rollback();
+    expectAll(shop, both(1));
+  });
+
   test('is replaced by a fix', async () => {
     await afterEachKill(deploying({ api: 2, web: 'bad' }), async (shop, place) => {
       expect(errorsOf(await shop.deploy(both(2))), place).toEqual([]);

@@ -3,7 +3,7 @@ import { HashrollError } from '@hashroll/errors';
 import { planStrategy } from '@hashroll/rollout';
 import { serve } from '@hashroll/testkit/http-server';
 import { IMAGES } from '@hashroll/testkit/memory-platform';
-import { imageOf, killAt, MemoryShop } from '@hashroll/testkit/memory-shop';
+import { imageOf, MemoryShop } from '@hashroll/testkit/memory-shop';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { deploy, findStanding, proposeRelease } from '../index';
 
@@ -158,25 +158,6 @@ describe.concurrent('a release under an owner', () => {
     const hook = (what) => what === 'apply' && shop.rollback();
     expect(outcomes(await shop.deploy(both(2), { hook }))).toEqual(['superseded', 'superseded']);
     expect([shop.owner.changes, shop.running()]).toEqual([['deploy api web', 'undo'], both(1)]);
-  });
-
-  test.for([
-    ['goes on with a killed commit', {}, ['deploy api web']],
-    ['commits again if that was reverted by hand', both(1), ['deploy api web', 'deploy api web']],
-    ['commits again if a part of it was', { web: 1 }, ['deploy api web', 'undo', 'deploy api web']],
-  ])('%s', async ([, reverted, changes]) => {
-    const shop = await open({ syncsLater: true });
-    const { hook, killed } = killAt((what) => what === 'applied');
-    void shop.deploy(both(2), { hook });
-    await killed;
-    for (const [name, version] of Object.entries(reverted))
-      shop.owner.write({ [name]: imageOf(name, version) });
-
-    const result = await shop.deploy(both({ version: 2, timeoutMs: 2000 }));
-    expect(outcomes(result)).toEqual(['deployed', 'deployed']);
-    expect([shop.owner.changes, shop.running()]).toEqual([changes, both(2)]);
-    await shop.rollback();
-    expect(shop.running()).toEqual(both(1));
   });
 
   test('waits for the sync of an image that only moves to another repository', async () => {
