@@ -27,6 +27,8 @@ export interface PollResult {
 
 const POLL_MS = 400;
 const FAST_POLL_MS = 100;
+/** A pod may wait many minutes for a new node, and polling fast for so long would strain the API server. */
+const FAST_POLL_LIMIT_MS = 60_000;
 const EVENTS_MS = 3_000;
 /** A slow start is reported only after this long. */
 const REPORT_SLOW_AFTER_MS = 10_000;
@@ -51,7 +53,8 @@ export async function follow(
 
   for (let polledAt = performance.now(); ; ) {
     const { snapshot, instances } = await retry(THROUGH_AN_OUTAGE, call, look);
-    const pollMs = client.pollIntervalMs(pollFaster?.(snapshot) ? FAST_POLL_MS : POLL_MS);
+    const isUrgent = clock < FAST_POLL_LIMIT_MS && pollFaster?.(snapshot);
+    const pollMs = client.pollIntervalMs(isUrgent ? FAST_POLL_MS : POLL_MS);
     clock += Math.min(performance.now() - polledAt, pollMs + 5000);
     polledAt = performance.now();
 

@@ -72,8 +72,7 @@ export class WorkloadRollout {
         await this.writer.change({ paused: true }, call);
       return false;
     };
-    const pollFaster = (snapshot: Snapshot) => mustPause(snapshot) && snapshot.newPods.length === 0;
-    const reached = await this.#follow(call, isReached, pollFaster);
+    const reached = await this.#follow(call, isReached, mustPause);
     this.#monitor = new HoldMonitor(reached, this.#containers, this.#options);
   }
 
