@@ -1,4 +1,4 @@
-import { formatShare, RateTest } from '@hashroll/rollout';
+import { formatShare, RateProof } from '@hashroll/rollout';
 import type { Notice } from '../call';
 import type { GateContext } from './gate';
 import { type HttpLimits, requestsForShare } from './http-decision';
@@ -10,7 +10,7 @@ const NEAR_LIMIT_FACTOR = 10;
 
 /** How long a hold may take a service that is near the limit. */
 export function verdictMs({ maxErrorRate, requests, rate }: HttpLimits & { readonly rate: number }): number {
-  const { needed } = new RateTest({ limit: maxErrorRate, minimum: requests });
+  const { needed } = new RateProof({ limit: maxErrorRate, minimum: requests });
   return Math.ceil((needed * NEAR_LIMIT_FACTOR) / rate) * 1000;
 }
 
@@ -36,7 +36,7 @@ export function checkPace(
 
   // A step of 100% includes the bake, so the last hold then has no planned time.
   const lastHoldMs = steps.some(({ share }) => share === 1) ? 0 : bakeMs;
-  const forLimit = new RateTest({ limit: maxErrorRate }).needed;
+  const forLimit = new RateProof({ limit: maxErrorRate }).needed;
   if (maxErrorRate > 0 && isTooSlow(forLimit * NEAR_LIMIT_FACTOR, lastHoldMs)) {
     const purpose = `to pass a limit of ${formatShare(maxErrorRate)}, and up to ${NEAR_LIMIT_FACTOR} times that if some fail`;
     notices.push(slow(forLimit, purpose));

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { renderStrategy } from '@hashroll/rollout';
 import { until } from '@hashroll/testkit/daemon';
+import { finalVerdict } from '@hashroll/testkit/final-verdict';
 import { serve } from '@hashroll/testkit/http-server';
 import { describe, expect, test } from 'vitest';
 import { sidesOf } from '../../sides';
@@ -18,14 +19,6 @@ async function started(context, options, sides, more = {}) {
   await run.baseline(signal);
   run.changed();
   return run;
-}
-
-async function verdictOf(run) {
-  for (;;) {
-    const verdict = await run.judge(signal);
-    if (!verdict.inconclusive) return verdict;
-    await sleep(10);
-  }
 }
 
 test.each([
@@ -109,14 +102,14 @@ describe.concurrent('path', () => {
   ])('%s', async ([, answers, passed, detail], context) => {
     const { sides, tunnels } = await fleetOf(context, answers);
     const run = await started(context, options, sides);
-    context.expect(await verdictOf(run)).toEqual({ passed, detail: expect.stringContaining(detail) });
+    context.expect(await finalVerdict(run)).toEqual({ passed, detail: expect.stringContaining(detail) });
     await run.stop();
     context.expect(tunnels.open).toBe(0);
   });
 
   test('a fix that still fails passes with a warning', async (context) => {
     const { sides } = await fleetOf(context, { old: () => 500, new: failsEvery(3) });
-    const verdict = await verdictOf(await started(context, options, sides));
+    const verdict = await finalVerdict(await started(context, options, sides));
     context.expect(verdict).toMatchObject({ passed: true, warning: expect.stringContaining('still fails') });
   });
 
@@ -130,14 +123,14 @@ describe.concurrent('path', () => {
     const run = await started(context, options, sides);
     await until('some requests to be turned down', () => asked > 200);
     context
-      .expect((await verdictOf(run)).detail)
+      .expect((await finalVerdict(run)).detail)
       .toMatch(/and the old [1-9]\d* of \d+; the new one is under/);
   });
 
   test('requests that hang are not overtaken by those that succeed', async (context) => {
     const { sides } = await fleetOf(context, { old: good, new: (count) => (count % 2 ? 200 : undefined) });
     const run = await started(context, { ...options, rate: 200, slowerThanMs: 300 }, sides);
-    context.expect(await verdictOf(run)).toMatchObject({ passed: false });
+    context.expect(await finalVerdict(run)).toMatchObject({ passed: false });
   });
 
   test('an instance that is stopped on purpose is not held against the version', async (context) => {
@@ -151,7 +144,7 @@ describe.concurrent('path', () => {
     await until('some requests to be refused', () => refused > 3);
     fleet.pop();
     context
-      .expect(await verdictOf(run))
+      .expect(await finalVerdict(run))
       .toMatchObject({ passed: true, detail: expect.stringContaining('failed 0 of') });
   });
 
@@ -164,7 +157,7 @@ describe.concurrent('path', () => {
     };
     const { sides } = await fleetOf(context, { old: good, new: flaky });
     const run = await started(context, { path: '/books' }, sides);
-    context.expect(await verdictOf(run)).toMatchObject({ passed: false });
+    context.expect(await finalVerdict(run)).toMatchObject({ passed: false });
     context.expect(asked).toBeLessThan(130);
   });
 
@@ -312,7 +305,7 @@ describe.concurrent('accessLog', () => {
     lose();
     await nextTurn();
     context
-      .expect(await verdictOf(run))
+      .expect(await finalVerdict(run))
       .toEqual({ passed: false, detail: expect.stringContaining("can't be read") });
   });
 

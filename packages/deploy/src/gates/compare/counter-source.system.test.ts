@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { freePort, until } from '@hashroll/testkit/daemon';
+import { finalVerdict } from '@hashroll/testkit/final-verdict';
 import { lacks } from '@hashroll/testkit/machine';
 import { startPrometheus } from '@hashroll/testkit/prometheus';
 import { beforeAll, describe, expect, test } from 'vitest';
@@ -77,14 +77,6 @@ describe.skipIf(lacks('prometheus')).concurrent('compare on a real Prometheus', 
     return run;
   }
 
-  async function verdictOf(run) {
-    for (;;) {
-      const verdict = await run.judge(signal);
-      if (!verdict.inconclusive) return verdict;
-      await sleep(20);
-    }
-  }
-
   const old = { requests: 900 };
   const good = { requests: 100 };
   test.for([
@@ -110,25 +102,25 @@ describe.skipIf(lacks('prometheus')).concurrent('compare on a real Prometheus', 
     ],
   ])('%s', async ([, traffic, queries, passed], context) => {
     const run = await started(await service(traffic, queries), context);
-    context.expect(await verdictOf(run)).toMatchObject({ passed });
+    context.expect(await finalVerdict(run)).toMatchObject({ passed });
   });
 
   test('errors after a counter was reset count', async (context) => {
     const subject = await service({ old, new: { ...good, errorsBefore: 5000 } });
     const run = await started(subject, context);
-    context.expect(await verdictOf(run)).toMatchObject({ passed: true });
+    context.expect(await finalVerdict(run)).toMatchObject({ passed: true });
     Object.assign(subject.own[1], { errors: 20, totals: { 200: 0, 500: 0, slow: 0 } });
     run.changed();
-    context.expect(await verdictOf(run)).toMatchObject({ passed: false });
+    context.expect(await finalVerdict(run)).toMatchObject({ passed: false });
   });
 
   test('a step does not pass on scrapes from before it', async (context) => {
     const subject = await service({ old, new: { requests: 1000 } });
     const run = await started(subject, context);
-    context.expect(await verdictOf(run)).toMatchObject({ passed: true });
+    context.expect(await finalVerdict(run)).toMatchObject({ passed: true });
     subject.own[1].errors = 500;
     run.changed();
-    context.expect(await verdictOf(run)).toMatchObject({ passed: false });
+    context.expect(await finalVerdict(run)).toMatchObject({ passed: false });
   });
 
   test('no data is no pass', async (context) => {
@@ -143,7 +135,7 @@ describe.skipIf(lacks('prometheus')).concurrent('compare on a real Prometheus', 
     const queries = { errors: 'requests_total{app="APP", status=~"5.."}' };
     const run = await started(await service({ old, new: good }, queries, { timeoutMs: 5000 }), context);
     context
-      .expect(await verdictOf(run))
+      .expect(await finalVerdict(run))
       .toEqual({ passed: false, detail: expect.stringContaining('no series has') });
   });
 
@@ -156,7 +148,7 @@ describe.skipIf(lacks('prometheus')).concurrent('compare on a real Prometheus', 
     context
       .expect(await subject.gate.preflight(signal, subject.context))
       .toMatchObject([{ code: 'GATE_UNREACHABLE' }]);
-    context.expect(await verdictOf(await started(subject, context))).toMatchObject({ passed: false });
+    context.expect(await finalVerdict(await started(subject, context))).toMatchObject({ passed: false });
   });
 
   test.for([
