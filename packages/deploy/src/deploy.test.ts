@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HashrollError } from '@hashroll/errors';
 import { planFleet } from '@hashroll/rollout';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { deploy, rollback } from './index';
 
 const [OLD, NEW] = ['a', 'b'].map((digit) => `r.example.com/api@sha256:${digit.repeat(64)}`);
@@ -193,12 +193,16 @@ describe('deploy', () => {
   });
 
   test('an image that stops running while it is judged is not unchanged', async () => {
+    // Each reading of the clock is a minute on, which is how long the image has to settle.
+    let minutes = 0;
+    const clock = vi.spyOn(performance, 'now').mockImplementation(() => minutes++ * 60_000);
+    onTestFinished(() => clock.mockRestore());
     for (const withGate of [true, false]) {
       const preflight = { state: 'running' };
       const { run, gate } = scripted({ preflight });
       const onEvent = ({ phase }) => phase === 'baking' && Object.assign(preflight, { state: 'differs' });
       const judged = withGate ? { gates: [gate(() => true)] } : { bakeMs: 1 };
-      expect(await run({ ...judged, onEvent, timeoutMs: 20 })).toMatchObject({
+      expect(await run({ ...judged, onEvent })).toMatchObject({
         outcome: 'failed',
         cause: expect.stringContaining('no longer runs'),
       });
