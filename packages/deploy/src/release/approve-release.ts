@@ -25,7 +25,8 @@ export function approveRelease(
   later: readonly Release[],
 ): Promise<Result[]> {
   const planned = new Map(plan.services.map((one) => [one.name, one]));
-  const failed = results.find((result) => result.error);
+  const failures = results.filter((result) => result.error);
+  const failed = failures.find((result) => !isBecauseOfAnother(result)) ?? failures[0];
 
   /** Why one target of the release doesn't count as having passed. */
   function whyNotPassed(result: Result): string | undefined {
@@ -93,6 +94,10 @@ export function approveRelease(
     }
   }
   return pMap(results, approve, { concurrency: 8 });
+}
+
+function isBecauseOfAnother({ error }: Result): boolean {
+  return error?.code === 'RELEASE_FAILED' || error?.code === 'REFUSED_AFTER_FAILURE';
 }
 
 function hasNotPassed(name: string): string {

@@ -265,3 +265,10 @@ describe('approval', () => {
     expect((await shop.deploy(wanted)).services).toMatchObject([{ approved: true }]);
   });
 });
+
+test('an image that an atomic release leaves unapproved names the service that failed, not one that was undone', async () => {
+  const shop = new MemoryShop(NAMES);
+  await shop.deploy(all(1));
+  const { services } = await shop.deploy({ auth: 1, api: 2, web: 'bad' }, { atomic: true });
+  expect(services[0].notApproved).toBe('web has not passed, and the release is atomic');
+});

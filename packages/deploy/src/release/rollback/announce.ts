@@ -6,7 +6,7 @@ import type { RollbackReleaseOptions } from './rollback-options';
 
 /** Says what a rollback is about to touch. */
 export function announce(
-  { each, to }: RollbackReleaseOptions,
+  { each, to, dryRun }: RollbackReleaseOptions,
   { undoes, finishes }: RollbackPlan,
   moves: readonly Move[],
   reporter: Reporter,
@@ -25,7 +25,11 @@ export function announce(
       `the latest release is the rollback ${finishes}, which is never undone; to go elsewhere, use --to`,
     );
   else if (to !== undefined)
-    reporter.say(names ? `returning to release ${to}: ${names}` : `all is as release ${to} left it`);
+    reporter.say(
+      names
+        ? `${dryRun ? 'would return' : 'returning'} to release ${to}: ${names}`
+        : `all is as release ${to} left it`,
+    );
   else if (undoes?.via && !names && !undoes.services.some(isChanged))
     reporter.say(
       `release ${undoes.id} changed no image; to undo its other changes, deploy the earlier chart, or use --to`,
@@ -33,7 +37,7 @@ export function announce(
   else if (undoes)
     reporter.say(
       names
-        ? `undoing release ${undoes.id}: ${names}`
+        ? `${dryRun ? 'would undo' : 'undoing'} release ${undoes.id}: ${names}`
         : `nothing of release ${undoes.id} is left to undo; to go further back, name a service or use --to`,
     );
   else if (!each && names) {
@@ -42,7 +46,7 @@ export function announce(
       .map(({ name, reference }) => `${name} to ${reference ?? 'its way back'}`);
     reporter.warn(
       'NO_RELEASE',
-      `the latest release is not on record, so each service goes back by its own record: ${listed.join(', ')}`,
+      `the latest release is not on record, so each service ${dryRun ? 'would go' : 'goes'} back by its own record: ${listed.join(', ')}`,
     );
   }
 }

@@ -331,3 +331,17 @@ test('in any sequence of releases and rollbacks, each rollback arrives where the
     { seed: 15, numRuns: 60 },
   );
 }, 60_000);
+
+test('a dry run says what it would do', async () => {
+  const shop = new MemoryShop(['api']);
+  const [first, second] = [await shop.deploy({ api: 1 }), await shop.deploy({ api: 2 })];
+  shop.events.length = 0;
+  await shop.rollback({ dryRun: true });
+  await shop.rollback({ dryRun: true, to: first.release.id });
+  await shop.rollback();
+  expect(shop.events.flatMap(({ service, event }) => (service ? [] : event.text))).toEqual([
+    `would undo release ${second.release.id}: api`,
+    `would return to release ${first.release.id}: api`,
+    `undoing release ${second.release.id}: api`,
+  ]);
+});
