@@ -4,8 +4,8 @@ import * as sdk from '@aws-sdk/client-ecs';
 import type { Call } from '@hashroll/deploy';
 import { isHashrollError, messageOf, withTimeout } from '@hashroll/errors';
 import { awsError, classifyError } from './aws-error';
+import { clientConfigOf } from './client-config';
 import type { EcsTargetOptions } from './options';
-import { proxyHandler } from './proxy';
 
 /** The name of an API action, such as `DescribeServices`, gives the types of its request and its answer. */
 type Action = {
@@ -25,17 +25,13 @@ const CREDENTIAL_RETRIES = 3;
 export class Aws {
   readonly options: EcsTargetOptions;
   readonly pollIntervalMs: number;
-  readonly clientConfig: object;
   readonly #warned = new Set<string>();
   readonly #denied = new Set<string>();
   #client: sdk.ECSClient | undefined;
 
   constructor(options: EcsTargetOptions) {
-    const { clientConfig, cluster, env, pollIntervalMs = 3000 } = options;
-    const region = clientConfig?.region ?? /^arn:[^:]+:ecs:([^:]+):/.exec(cluster)?.[1];
     this.options = options;
-    this.pollIntervalMs = pollIntervalMs;
-    this.clientConfig = { ...clientConfig, region, requestHandler: proxyHandler(env) };
+    this.pollIntervalMs = options.pollIntervalMs ?? 3000;
   }
 
   async send<A extends Action>(action: A, input: Input<A>, call: Call): Promise<Output<A>> {
@@ -97,7 +93,10 @@ export class Aws {
 
   #open(): Pick<sdk.ECSClient, 'send'> {
     if (this.options.client) return this.options.client;
-    this.#client ??= new sdk.ECSClient({ ...this.clientConfig, ignoreCache: true } as sdk.ECSClientConfig);
+    this.#client ??= new sdk.ECSClient({
+      ...clientConfigOf(this.options, 'ECS'),
+      ignoreCache: true,
+    } as sdk.ECSClientConfig);
     return this.#client;
   }
 }

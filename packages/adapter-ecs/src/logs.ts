@@ -9,6 +9,7 @@ import type { Call, Evidence } from '@hashroll/deploy';
 import { messageOf } from '@hashroll/errors';
 import { type Aws, request } from './aws';
 import { awsError } from './aws-error';
+import { clientConfigOf } from './client-config';
 import { failedContainer } from './failed-tasks';
 import { containerOf, shortName } from './revisions';
 import type { Ecs } from './snapshot';
@@ -63,7 +64,11 @@ export function streamOf(
 export function logReader(aws: Aws, { logConfiguration }: ContainerDefinition): LogReader {
   const region = logConfiguration?.options?.['awslogs-region'];
   const client =
-    aws.options.logsClient ?? new CloudWatchLogsClient({ ...aws.clientConfig, ...(region && { region }) });
+    aws.options.logsClient ??
+    new CloudWatchLogsClient({
+      ...clientConfigOf(aws.options, 'CLOUDWATCH_LOGS'),
+      ...(region && { region }),
+    });
   return (input, { signal }) =>
     request(signal, (abortSignal) => client.send(new GetLogEventsCommand(input), { abortSignal })).catch(
       (error: unknown) => Promise.reject(awsError('logs:GetLogEvents', error)),

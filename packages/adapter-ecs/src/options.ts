@@ -34,7 +34,10 @@ export interface EcsTargetOptions {
   /** Used instead of `clientConfig`. Logs are then read only through `logsClient`. */
   readonly client?: Pick<ECSClient, 'send'> | undefined;
   readonly logsClient?: Pick<CloudWatchLogsClient, 'send'> | undefined;
-  /** Usually `process.env`: for `HTTPS_PROXY`, `HTTP_PROXY`, `NO_PROXY` and EC2's `AWS_ENDPOINT_URL`. */
+  /**
+   * Usually `process.env`: for the proxy variables, and AWS's for the region, the endpoint and the credentials.
+   * The SDK takes from `process.env` what this lacks.
+   */
   readonly env?: Readonly<Record<string, string | undefined>> | undefined;
   /** Where to check that the previous image can still be pulled. */
   readonly registry?: Pick<Registry, 'resolve'> | undefined;

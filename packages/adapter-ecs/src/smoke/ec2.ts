@@ -3,6 +3,7 @@ import { ECSClient, type ECSClientConfig } from '@aws-sdk/client-ecs';
 import type { Call } from '@hashroll/deploy';
 import { type Aws, request } from '../aws';
 import { awsError } from '../aws-error';
+import { clientConfigOf, endpointOf } from '../client-config';
 import { proxyHandler } from '../proxy';
 
 /**
@@ -21,12 +22,12 @@ export async function privateAddress(aws: Aws, instanceId: string, call: Call): 
 }
 
 async function describeInstance(aws: Aws, instanceId: string, abortSignal: AbortSignal): Promise<string> {
-  const { clientConfig, env = {} } = aws.options;
-  const { config } = new ECSClient(aws.clientConfig as ECSClientConfig);
+  const { options } = aws;
+  const { config } = new ECSClient(clientConfigOf(options, 'EC2') as ECSClientConfig);
   const region = await config.region();
   // Each partition has a domain of its own, which ECS's endpoint gives.
   const usual = config.endpointProvider({ Region: region }).url.href.replace('//ecs.', '//ec2.');
-  const url = new URL(clientConfig?.endpoint || env.AWS_ENDPOINT_URL_EC2 || env.AWS_ENDPOINT_URL || usual);
+  const url = new URL(endpointOf(options, 'EC2') ?? usual);
   const query = { Action: 'DescribeInstances', Version: '2016-11-15', 'InstanceId.1': instanceId };
   const body = new URLSearchParams(query).toString();
   const unsigned = {
@@ -44,7 +45,7 @@ async function describeInstance(aws: Aws, instanceId: string, abortSignal: Abort
   };
   const signer = await config.signer();
   const signed = await signer.sign(unsigned, { signingService: 'ec2', signingRegion: region });
-  const handler = proxyHandler(env);
+  const handler = proxyHandler(options.env);
   const { response } = await handler.handle(signed as Parameters<typeof handler.handle>[0], { abortSignal });
   const answer = await text(response.body);
   if (response.statusCode === 200) return answer;
