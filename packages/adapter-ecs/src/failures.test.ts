@@ -13,6 +13,7 @@ describe('the circuit breaker', () => {
     expect(result).toMatchObject({ outcome: 'rolled-back', previous: OLD, plan: { failureThreshold: 3 } });
     expect(result.cause).toMatch(/api:2: .*tasks failed to start.*exit code 1/);
     expect(it.warnings('TASK_FAILED')).toHaveLength(3);
+    expect(it.warnings('ECS_ROLLING_BACK')).toEqual(['ECS is rolling back api:2']);
     expect(it.messages()).toContain('  exiting with 1');
     expect(result.evidence?.flatMap(({ lines }) => lines)).toContain('exiting with 1');
     expect(it.sent('UpdateService')).toHaveLength(1);
@@ -58,9 +59,22 @@ describe('our own count', () => {
     const { outcome, evidence } = await it.deploy();
     expect(outcome).toBe('rolled-back');
     expect(evidence?.slice(1)).toEqual([
-      { subject: 'stopped tasks', lines: Array(3).fill(containing('in task exited (api: exit code 1)')) },
-      { subject: containing('last log lines of api'), lines: ['starting', 'exiting with 1'] },
+      {
+        subject: 'stopped tasks',
+        lines: Array(3).fill(containing('in task exited (api: exit code 1)')),
+        reported: true,
+      },
+      { subject: containing('last log lines of api'), lines: ['starting', 'exiting with 1'], reported: true },
     ]);
+  });
+
+  test('log lines that reach CloudWatch late are left for the result to give', async () => {
+    const it = await rig({ images: { [NEW]: 'crashes' } });
+    it.ecs.intercept = (action) =>
+      action === 'GetLogEvents' && it.sent(action).length === 1 ? {} : undefined;
+    const { evidence } = await it.deploy();
+    expect(it.messages()).not.toContain('  exiting with 1');
+    expect(evidence?.at(-1)).toEqual({ subject: expect.any(String), lines: ['starting', 'exiting with 1'] });
   });
 
   test('trips on tasks that start and exit while failedTasks stays 0', async () => {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ServiceDeployment, Task } from '@aws-sdk/client-ecs';
 import type { Call, Evidence, Instance } from '@hashroll/deploy';
 import { stopReason } from './failed-tasks';
@@ -23,6 +24,8 @@ export class Reporter {
   readonly #events: string[] = [];
   readonly #failed = new Map<string | undefined, Task>();
   readonly #latest = new Map<string, string>();
+  /** The logs that have been reported, by the task's ARN. */
+  readonly #reportedLogs = new Map<string | undefined, Evidence[]>();
 
   /** Events from before `since` are left out. By default, that is all which the service has so far. */
   constructor(ecs: Ecs, { service, containers }: Snapshot, since?: Date) {
@@ -54,7 +57,9 @@ export class Reporter {
       this.#failed.set(task.taskArn, task);
       // Logs come with a deployment's first failure only, as the others are likely to repeat it.
       if (task.lastStatus !== 'STOPPED' || !this.#changed(`logs ${task.startedBy}`, 'shown')) continue;
-      for (const { subject, lines } of await this.#logs(task, call)) {
+      const logs = await this.#logs(task, call);
+      this.#reportedLogs.set(task.taskArn, logs);
+      for (const { subject, lines } of logs) {
         for (const text of [`${subject}:`, ...lines.map((line) => `  ${line}`)])
           call.onEvent({ type: 'message', text });
       }
@@ -69,11 +74,26 @@ export class Reporter {
     const tasks = [...this.#failed.values()].slice(-TASKS_SHOWN);
     const last = tasks.findLast(({ lastStatus }) => lastStatus === 'STOPPED') ?? tasks.at(-1);
     const reasons = tasks.map((task) => `${shortName(task.taskArn)}: ${stopReason(task)}`);
-    return [
-      { subject: 'service events', lines: this.#events.slice(-EVENTS_SHOWN) },
-      { subject: 'stopped tasks', lines: reasons },
-      ...(last ? await this.#logs(last, call) : []),
-    ].filter(({ lines }) => lines.length > 0);
+    const evidence: Evidence[] = [
+      { subject: 'service events', lines: this.#events.slice(-EVENTS_SHOWN), reported: true },
+      { subject: 'stopped tasks', lines: reasons, reported: true },
+      ...(last ? await this.#logsOfFailure(last, call) : []),
+    ];
+    return evidence.filter(({ lines }) => lines.length > 0);
+  }
+
+  /**
+   * A task that failed in the same way, and whose logs have been reported, stands in for `last`. They are read
+   * again, since lines reach CloudWatch late.
+   */
+  async #logsOfFailure(last: Task, call: Call): Promise<Evidence[]> {
+    const isAlike = (task: Task) =>
+      task.startedBy === last.startedBy && stopReason(task) === stopReason(last);
+    const task =
+      [...this.#failed.values()].find((one) => this.#reportedLogs.has(one.taskArn) && isAlike(one)) ?? last;
+    const logs = await this.#logs(task, call);
+    const isReported = isDeepStrictEqual(logs, this.#reportedLogs.get(task.taskArn));
+    return isReported ? logs.map((one) => ({ ...one, reported: true })) : logs;
   }
 
   #stage(serviceDeployment: ServiceDeployment, call: Call): void {

@@ -152,7 +152,8 @@ export class EcsRollout {
     if (!this.#tracker.isReverted(seen)) return { state: 'reached' };
 
     const cause = causeOf(seen, next.id);
-    call.onEvent({ type: 'warning', code: 'ECS_ROLLING_BACK', message: cause });
+    // The result gives the cause.
+    call.onEvent({ type: 'warning', code: 'ECS_ROLLING_BACK', message: `ECS is rolling back ${next.id}` });
     const evidence = await this.#reporter.evidence(call).catch(() => []);
     // If ECS's rollback fails, the error below makes the caller run `restore`, which tries again and reports
     // why.

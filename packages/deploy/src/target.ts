@@ -165,4 +165,6 @@ export interface Evidence {
   /** Such as "pod api-5d8f, last log lines". */
   readonly subject: string;
   readonly lines: readonly string[];
+  /** Set if events have given these lines as they came, so that a log need not repeat them. */
+  readonly reported?: true | undefined;
 }

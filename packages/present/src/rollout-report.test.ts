@@ -12,7 +12,7 @@ const ended = (name, outcome, code, message, more) => ({
 });
 
 test('a failed migration has one cause, and the other services say how it touched them', () => {
-  const evidence = [{ subject: 'last output of migrate', lines: ['ERROR: column exists'] }];
+  const evidence = [{ subject: 'last output of migrate', lines: ['ERROR: column exists'], reported: true }];
   const services = [
     ended('auth', 'rolled-back', 'RELEASE_FAILED', 'undone, because api failed', {
       state: `${image} is serving again`,

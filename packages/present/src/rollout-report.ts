@@ -155,8 +155,7 @@ function describe(service: DeployedService): string[] {
       `${previous} is still approved in ${service.stillApprovedIn.join(' and ')}; the same rollback with --revoke withdraws that`,
     service.revokedIn &&
       `${service.dryRun ? 'would withdraw' : 'withdrew'} the approval of ${previous} in ${service.revokedIn.join(' and ')}`,
-    // A step's output has been shown as it came.
-    ...(error?.code === 'STEP_FAILED' ? [] : describeEvidence(evidence)),
+    ...describeEvidence(evidence.filter(({ reported }) => !reported)),
   ];
   return [`${name}: ${headlineOf(service)}`, ...details.flatMap((line) => (line ? `  ${line}` : []))];
 }

@@ -95,7 +95,7 @@ export async function runReleaseStep(
     withTimeout(undefined, CLEAN_UP_MS, (signal) => act({ signal, onEvent }));
   const failure = (how: string, hint?: string): StepFailure => ({
     error: new HashrollError('STEP_FAILED', `the ${record.stage} step ${name} ${how}`, { hint }),
-    evidence: tail.length > 0 ? [{ subject: `last output of ${name}`, lines: tail }] : [],
+    evidence: tail.length > 0 ? [{ subject: `last output of ${name}`, lines: tail, reported: true }] : [],
   });
 
   let result: TaskResult;
