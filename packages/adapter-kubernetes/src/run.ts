@@ -171,6 +171,7 @@ export class Run {
     // An error here must not keep the template from being restored. The removal below will hit it again.
     const isWithdrawn = await this.#copy.withdraw(call).catch(() => false);
     await this.#workload.startRestoring(wayBack, this.#involvesCopy, call);
+    this.#isCopyUnderTest = false;
     if (isWithdrawn) await this.#copy.remove(SPREAD_MS, call);
     await this.#workload.awaitRestored(call);
     await this.#copy.remove(SPREAD_MS, call);

@@ -87,7 +87,7 @@ async function readFleet(clients: Clients, lock: Lock, intent: Intent): Promise<
       await (await rollout()).save(record);
     },
     apply: async (step, _, call) => applyStep(await rollout(), step, call),
-    diagnose: ({ signal }) => diagnose(fleet, signal),
+    diagnose: ({ signal }) => diagnose(fleet, started?.image, signal),
     halt: async (call) => halt(await rollout(), call),
   };
 }

@@ -121,6 +121,20 @@ describe('deploy', () => {
     expect(calls.at(-1)).toBe('close');
   });
 
+  test("a failed rollback adds the old version's evidence, and repeats none", async () => {
+    const [events, logOfNew, logOfOld] = ['events', 'new', 'old'].map((subject) => ({
+      subject,
+      lines: ['boom'],
+    }));
+    const diagnose = () => [events, calls.includes('halt') ? logOfOld : logOfNew];
+    const { run, calls } = scripted({ all: fails('x'), rollBack: fails('y'), diagnose });
+    expect((await run()).evidence).toEqual([
+      events,
+      logOfNew,
+      { subject: 'old, after the failed rollback', lines: ['boom'] },
+    ]);
+  });
+
   test.each(['rolled-back', 'superseded'])('a platform that says %s is left alone', async (state) => {
     const { run, calls } = scripted({ all: () => ({ state, cause: 'why' }) });
     expect(await run()).toMatchObject({ outcome: state, cause: 'why' });
@@ -260,7 +274,10 @@ describe('rollback', () => {
   test.each([fails('no image'), () => ({ state: 'rolled-back', cause: 'the breaker' })])(
     'a rollback that does not hold has failed (%#)',
     async (rollBack) => {
-      expect(await rollback(scripted({ record, rollBack }))).toMatchObject({ outcome: 'failed' });
+      expect(await rollback(scripted({ record, rollBack }))).toMatchObject({
+        outcome: 'failed',
+        evidence: [{ lines: ['boom'] }],
+      });
     },
   );
 });

@@ -76,7 +76,10 @@ export interface Connection<V extends Version = Version, O extends Observation<V
   apply(step: DriverStep, journal: Journal<V>, call: Call): Promise<StepResult>;
   /** If the driver `isOwned`: checks that a preview or a shift is still healthy, and removes all of it. */
   endTrial?(call: Call): Promise<void>;
-  /** Logs and events that explain a failure. If that is slow, the rollback starts meanwhile. */
+  /**
+   * Logs and events that explain a failure. If that is slow, the rollback starts meanwhile. If the rollback fails,
+   * this is called after `halt` too, and what it gives under a new subject is added.
+   */
   diagnose(call: Call): Promise<readonly Evidence[]>;
   /** Called when rollback is off or has failed. Keeps healthy instances serving, and describes what is left. */
   halt(call: Call): Promise<string>;

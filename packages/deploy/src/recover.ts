@@ -30,7 +30,15 @@ export async function recover(
   await within(stage, 'taking it out of traffic', (call) => rollout.withdraw(call)).catch(() => {});
   const evidence = collect();
   await Promise.race([evidence, sleep(EVIDENCE_WAIT_MS, undefined, { ref: false })]);
-  return { ...(await undo(rollout, failure, stage)), evidence: await evidence };
+  const ending = await undo(rollout, failure, stage);
+  const before = await evidence;
+  if (ending.outcome !== 'failed') return { ...ending, evidence: before };
+
+  // The old version's logs say why it would not start. If the rollback got nowhere, the subjects are the same.
+  const after = (await diagnose(rollout, stage))
+    .filter(({ subject }) => !before.some((one) => one.subject === subject))
+    .map((one) => ({ ...one, subject: `${one.subject}, after the failed rollback` }));
+  return { ...ending, evidence: [...before, ...after] };
 }
 
 async function undo(rollout: SteppedRollout, failure: HashrollError, stage: Stage): Promise<Ending> {
@@ -100,7 +108,7 @@ export function halt(rollout: Pick<Rollout, 'halt'>, stage: Stage): Promise<stri
   );
 }
 
-function diagnose(rollout: SteppedRollout, stage: Stage): Promise<readonly Evidence[]> {
+export function diagnose(rollout: Pick<Rollout, 'diagnose'>, stage: Stage): Promise<readonly Evidence[]> {
   return readWithin({ ...stage, timeoutMs: DIAGNOSE_MS }, 'collecting evidence', (call) =>
     rollout.diagnose(call),
   ).catch((error: unknown) => [{ subject: 'no evidence could be collected', lines: [messageOf(error)] }]);

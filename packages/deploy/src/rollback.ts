@@ -2,7 +2,7 @@ import { HashrollError, isHashrollError } from '@hashroll/errors';
 import type { DeployOptions } from './deploy-options';
 import { type DeployResult, endedBy } from './deploy-result';
 import { sameImage } from './image';
-import { halt, neverThrowing, runRollback, toEnding, toFailure } from './recover';
+import { diagnose, halt, neverThrowing, runRollback, toEnding, toFailure } from './recover';
 import { isRollbackId } from './release-id';
 import { closeRollout, DEFAULT_TIMEOUT_MS, readWithin, type Stage, within } from './stage';
 import type { Rollout, RolloutRecord, TargetStatus } from './target';
@@ -96,7 +96,10 @@ export async function rollbackFrom(
       result.state === 'reached' ? { outcome: 'rolled-back' as const } : toEnding(result, rollout.previous);
     return { ...ending, ...facts, reference: rollout.previous };
   } catch (error) {
-    return { ...endedBy('failed', toFailure(error, signal)), state: await halt(rollout, stage), ...facts };
+    const failure = toFailure(error, signal);
+    const state = await halt(rollout, stage);
+    const evidence = signal?.aborted ? [] : await diagnose(rollout, stage);
+    return { ...endedBy('failed', failure), state, evidence, ...facts };
   } finally {
     await closeRollout(rollout, stage);
   }

@@ -66,7 +66,10 @@ export interface Rollout {
   advance(until: 'first-batch' | 'all', call: Call): Promise<Step>;
   /** Reads back that all of it still runs the image and is healthy, then records the rollout as done. */
   finish(call: Call): Promise<Step>;
-  /** Logs and events that explain a failure. The rollback destroys them, so it waits up to 2 s for this call. */
+  /**
+   * Logs and events that explain a failure. The rollback destroys them, so it waits up to 2 s for this call. If
+   * the rollback fails, this is called after `halt` too, and what it gives under a new subject is added.
+   */
   diagnose(call: Call): Promise<readonly Evidence[]>;
   /**
    * Returns to what was recorded, waits until that is healthy, and records it. It gives `reached` then,

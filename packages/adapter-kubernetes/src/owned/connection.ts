@@ -38,6 +38,7 @@ export function connectOwned(
   let containers: readonly string[] = [];
   let hasLooked = false;
   let isFollowing = false;
+  let isRestoring = false;
   /** Unset if the workload did not exist when the run began. */
   let trial: Trial | undefined;
 
@@ -93,6 +94,7 @@ export function connectOwned(
         return trial?.withdraw(call);
       case 'restore':
         await trial?.remove(call);
+        isRestoring = true;
         return previous && follower.restore({ version: previous, containers }, call);
       case 'give-way':
         return trial?.giveWay(call);
@@ -122,7 +124,7 @@ export function connectOwned(
       const snapshot = await retry(BRIEFLY, call, async () => {
         if (trial?.isUnderWay) return (await readCopyState(client, options, call.signal)).copy;
         // Until the owner has set the image, the pods have nothing to say about it.
-        return isFollowing ? findSnapshot(call.signal) : undefined;
+        return isFollowing || isRestoring ? findSnapshot(call.signal) : undefined;
       });
       return snapshot ? collectEvidence(client, snapshot, call) : [];
     },

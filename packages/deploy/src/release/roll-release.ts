@@ -264,8 +264,16 @@ export class ReleaseRun {
     if (!back) return;
     // A step that may have changed data needs a person, though the service is back.
     const outcome = 'outcome' in result && result.outcome === 'failed' ? 'failed' : back.outcome;
+    const evidence = [result, back].flatMap((one) => ('evidence' in one && one.evidence) || []);
     this.#end(name, {
-      result: { ...expectedResult(planned), ...result, ...back, outcome, previous },
+      result: {
+        ...expectedResult(planned),
+        ...result,
+        ...back,
+        ...(back.evidence && { evidence }),
+        outcome,
+        previous,
+      },
       left: back.outcome === 'rolled-back' ? previous : undefined,
     });
   }
@@ -324,7 +332,7 @@ async function undoCommitted(
 }
 
 function endingOfReturn(
-  { outcome, error, state }: Ending,
+  { outcome, error, state, evidence }: Ending,
   cause: HashrollError,
   previous: string | undefined,
 ): Ending | undefined {
@@ -334,5 +342,6 @@ function endingOfReturn(
   return {
     ...endedBy('failed', new HashrollError('ROLLBACK_FAILED', message, { hint: error.hint })),
     ...(state && { state }),
+    ...(evidence && { evidence }),
   };
 }
