@@ -12,7 +12,8 @@ export function log(text: string): void {
 export function createProgress(): Progress {
   return createLogProgress({
     line: log,
-    warn: (text, code) => warning(code ? `${text} [${code}]` : text, { title: 'hashroll' }),
+    warn: (text, code, hint) =>
+      warning(`${text}${code ? ` [${code}]` : ''}${hint ? `\n${hint}` : ''}`, { title: 'hashroll' }),
   });
 }
 

@@ -27,8 +27,10 @@ export function createProgress(stream: NodeJS.WriteStream, env: Session['env']):
   }
   const log: Log = {
     line,
-    warn: (text, code) =>
-      line(`${palette.yellow('warning:')} ${text}${code ? palette.dim(` [${code}]`) : ''}`),
+    warn(text, code, hint) {
+      line(`${palette.yellow('warning:')} ${text}${code ? palette.dim(` [${code}]`) : ''}`);
+      if (hint) line(`  ${hint}`);
+    },
   };
   return {
     ...(isInteractive(stream, env) ? liveProgress(stream, log, palette) : createLogProgress(log)),
@@ -83,9 +85,9 @@ function liveProgress(stream: NodeJS.WriteStream, log: Log, colours: Colours): P
       makeRoom();
       log.line(readable(text));
     },
-    warn(text, code) {
+    warn(text, code, hint) {
       makeRoom();
-      log.warn(readable(text), code);
+      log.warn(readable(text), code, hint && printable(hint));
     },
     step() {},
     status,

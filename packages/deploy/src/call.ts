@@ -8,7 +8,12 @@ export type TargetEvent =
   /** Every instance, whenever one changes. The time in which both versions serve is measured from these. */
   | { readonly type: 'fleet'; readonly instances: readonly Instance[] }
   | { readonly type: 'message'; readonly text: string }
-  | { readonly type: 'warning'; readonly code: string; readonly message: string };
+  | {
+      readonly type: 'warning';
+      readonly code: string;
+      readonly message: string;
+      readonly hint?: string | undefined;
+    };
 
 export interface Instance {
   readonly name: string;

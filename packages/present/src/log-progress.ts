@@ -9,7 +9,7 @@ const HEARTBEAT_MS = 60_000;
 /** Both are given printable text. */
 export interface Log {
   line(text: string): void;
-  warn(text: string, code: string | undefined): void;
+  warn(text: string, code: string | undefined, hint: string | undefined): void;
 }
 
 interface Subject {
@@ -55,7 +55,7 @@ export function createLogProgress(log: Log): Progress {
 
   return {
     line,
-    warn: (text, code) => log.warn(readable(text), code),
+    warn: (text, code, hint) => log.warn(readable(text), code, hint && printable(hint)),
     step(name, text) {
       if (text === undefined) return void subjects.delete(name);
       const subject = subjectOf(name);

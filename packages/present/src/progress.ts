@@ -15,7 +15,7 @@ export interface Progress {
   /** A line that stays. */
   line(text: string): void;
   /** The code is shown so that the user can list it in `ignoreWarnings`. */
-  warn(text: string, code?: string): void;
+  warn(text: string, code?: string, hint?: string): void;
   /** The step that `subject` has reached, or nothing while it rests. Only logs get it; a terminal has the panel. */
   step(subject: string, text: string | undefined): void;
   /** How far `subject` has got, or nothing once it is done. Logs get a change only every few seconds. */

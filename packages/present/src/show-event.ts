@@ -11,7 +11,7 @@ export function showEvent(tagged: ProjectEvent, progress: Progress): void {
   if (tagged.source === 'savings')
     progress.status('savings', `commit ${tagged.event.done + 1} of ${tagged.event.total}`);
   if (tagged.source === 'release' && tagged.event.type === 'warning')
-    progress.warn(tagged.event.message, tagged.event.code);
+    progress.warn(tagged.event.message, tagged.event.code, tagged.event.hint);
   if (tagged.source === 'release' && tagged.event.type === 'message') progress.line(tagged.event.text);
   if (tagged.source === 'registry') showRegistryEvent(tagged.event, progress);
   if (tagged.source === 'prune') showPruneEvent(tagged.event, progress);

@@ -16,7 +16,7 @@ function release(...services) {
   const lines = [];
   const log = createLogProgress({
     line: (text) => lines.push(text),
-    warn: (text, code) => lines.push(`${text} [${code}]`),
+    warn: (text, code, hint) => lines.push(`${text} [${code}]`, ...(hint ? [hint] : [])),
   });
   let draw;
   const show = rolloutView({ ...log, panel: (picture) => (draw = picture) });
@@ -87,9 +87,30 @@ test("a rollback leaves its cause to the result, and a step's output keeps its d
 
 test('a warning of several preflights is spelt out once', () => {
   const { emit, lines } = release('api', 'web');
-  const notices = [{ severity: 'warning', code: 'NGINX_WEIGHTS', message: 'weights differ' }];
+  const notices = [
+    { severity: 'warning', code: 'NGINX_WEIGHTS', message: 'weights differ', hint: 'Check them.' },
+  ];
   for (const service of ['api', 'web']) emit(service, { type: 'preflight', preflight: { notices } });
-  expect(lines).toEqual(['api: weights differ [NGINX_WEIGHTS]', 'web: as for api [NGINX_WEIGHTS]']);
+  expect(lines).toEqual([
+    'api: weights differ [NGINX_WEIGHTS]',
+    'Check them.',
+    'web: as for api [NGINX_WEIGHTS]',
+  ]);
+});
+
+test("a warning keeps its hint, and a plan's finding its cure", () => {
+  const { emit, lines } = release('api');
+  const findings = [
+    { severity: 'warning', code: 'BREAKER_OFF', message: 'off', cure: { text: 'enable it' } },
+  ];
+  emit('api', { type: 'preflight', preflight: { notices: [], plan: { findings } } });
+  emit('api', { type: 'warning', code: 'STEP_NETWORK', message: 'cut off', hint: 'Label\nit.' });
+  expect(lines).toEqual([
+    'api: off [BREAKER_OFF]',
+    'To cure it, enable it.',
+    'api: cut off [STEP_NETWORK]',
+    'Label\\nit.',
+  ]);
 });
 
 test('a silent migration is named once, and then gets a sign of life each minute', () => {

@@ -34,10 +34,12 @@ export function rolloutView(progress: Progress, drawsPlan = false): (tagged: Tag
   const firstWarned = new Map<string, string>();
 
   /** Services on one platform tend to get the same warnings from their preflights. */
-  function warnBriefly(service: string, message: string, code: string): void {
-    const first = firstWarned.get(message) ?? service;
-    firstWarned.set(message, first);
-    progress.warn(`${service}: ${first === service ? message : `as for ${first}`}`, code);
+  function warnBriefly(service: string, message: string, code: string, hint: string | undefined): void {
+    const whole = `${message} ${hint}`;
+    const first = firstWarned.get(whole) ?? service;
+    firstWarned.set(whole, first);
+    if (first === service) progress.warn(`${service}: ${message}`, code, hint);
+    else progress.warn(`${service}: as for ${first}`, code);
   }
 
   return ({ service, event }) => {
@@ -63,8 +65,9 @@ export function rolloutView(progress: Progress, drawsPlan = false): (tagged: Tag
       case 'preflight': {
         const { notices, plan, state } = event.preflight;
         const findings = drawsPlan && state === 'differs' ? [] : (plan?.findings ?? []);
-        for (const { severity, code, message } of [...notices, ...findings]) {
-          if (severity === 'warning') warnBriefly(service, message, code);
+        const cured = findings.map((one) => ({ ...one, hint: one.cure && `To cure it, ${one.cure.text}.` }));
+        for (const { severity, code, message, hint } of [...notices, ...cured]) {
+          if (severity === 'warning') warnBriefly(service, message, code, hint);
           if (severity === 'info') progress.line(`${service}: ${message}`);
         }
         break;
@@ -109,7 +112,7 @@ export function rolloutView(progress: Progress, drawsPlan = false): (tagged: Tag
         if (!inRollout.has(service)) enter(event.text);
         break;
       case 'warning':
-        progress.warn(`${service}: ${event.message}`, event.code);
+        progress.warn(`${service}: ${event.message}`, event.code, event.hint);
         break;
       case 'waiting':
       case 'end':

@@ -213,8 +213,8 @@ async function planStepsOf(
   const notices = await readWithin(stage, 'the preflight', (call) =>
     checkSteps(steps, target, preflight, call),
   );
-  for (const { severity, code, message } of notices)
-    if (severity === 'warning') stage.onEvent({ type: 'warning', code, message });
+  for (const { severity, code, message, hint } of notices)
+    if (severity === 'warning') stage.onEvent({ type: 'warning', code, message, hint });
   const refusal = refusalOf(target, { ...preflight, notices, plan: undefined });
   const facts = { reference: image, previous: running, plan, notices: [...preflight.notices, ...notices] };
   return {

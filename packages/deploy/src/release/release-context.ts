@@ -49,7 +49,7 @@ export interface ReleaseContext {
 
 export interface Reporter {
   say(text: string): void;
-  warn(code: string, message: string): void;
+  warn(code: string, message: string, hint?: string): void;
   about(service: string): (event: ServiceEvent) => void;
 }
 
@@ -64,7 +64,7 @@ export function reporterOf({ onEvent }: Pick<ReleaseContext, 'onEvent'>): Report
   }
   return {
     say: (text) => emit({ event: { type: 'message', text } }),
-    warn: (code, message) => emit({ event: { type: 'warning', code, message } }),
+    warn: (code, message, hint) => emit({ event: { type: 'warning', code, message, hint } }),
     about: (service) => (event) => emit({ service, event }),
   };
 }

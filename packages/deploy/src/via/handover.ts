@@ -241,7 +241,7 @@ export function callOwner<T>(
       timeoutMs: Math.max(via.owner.timeoutMs ?? 0, DEFAULT_TIMEOUT_MS),
       onEvent(event) {
         if (event.type === 'message') reporter.say(event.text);
-        if (event.type === 'warning') reporter.warn(event.code, event.message);
+        if (event.type === 'warning') reporter.warn(event.code, event.message, event.hint);
       },
     },
     via.owner.name,

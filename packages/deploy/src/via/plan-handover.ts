@@ -94,8 +94,8 @@ export async function checkOwner(
   const { via, reporter } = scope;
   const findings = await callOwner(scope, (call) => checkChange(via, change, call));
   const { notices } = findings;
-  for (const { severity, code, message } of notices) {
-    if (severity === 'warning') reporter.warn(code, message);
+  for (const { severity, code, message, hint } of notices) {
+    if (severity === 'warning') reporter.warn(code, message, hint);
     if (severity === 'info') reporter.say(message);
   }
   const refusal = refusalOf(via.owner, { notices, previous: undefined, state: 'differs', plan: undefined });
