@@ -141,7 +141,7 @@ describe.skipIf(lacks('docker-registry', 'git', 'openssl')).concurrent('signed a
     ]);
     const generated = await shop.cli('pipeline gitlab --env production --resolve-hits --cli-image hashroll');
     expect(generated.exitCode, generated.stderr).toBe(0);
-    expect(generated.stderr).toContain('api: its build job will fail');
+    expect(generated.stderr).toMatch(/api: its build job will fail: .* \[JOB_WILL_FAIL]/);
     expect(generated.stdout).toContain('hashroll pipeline prepare');
     await expect(
       buildServices({ ...options, overrides: { image: `${harbor.host}/${shop.path}` }, dryRun: true }),

@@ -14,7 +14,7 @@ import { scriptOptions } from '../wiring/builders';
 import { folderOf, withoutOwnFiles } from './job-files';
 import { missingParents } from './missing-parents';
 import { secretVariables } from './secret-variables';
-import { type SurveyedService, survey } from './survey';
+import { type SurveyedService, survey, warnOfRefusals } from './survey';
 
 export interface GitlabPipelineOptions extends BuildServicesOptions {
   /** These same options as flags of the CLI, for the jobs of the child pipeline. */
@@ -50,13 +50,22 @@ export async function gitlabPipeline(options: GitlabPipelineOptions): Promise<Gi
   const services = await withImages(project, options, async (images) => {
     const chosen = await planBuilds(project, images, options);
     const planned = [...(await missingParents(chosen)), ...chosen];
-    if (options.resolveHits && !planned.some((job) => 'error' in job)) return survey(project, planned);
+    if (options.resolveHits && !planned.some((job) => 'error' in job)) {
+      const surveyed = await survey(project, planned);
+      warnOfRefusals(project, surveyed);
+      return surveyed;
+    }
     return planned.map((job) =>
       'error' in job
         ? job
         : { name: job.name, fingerprint: job.hashed.fingerprint, outcome: 'unchecked' as const },
     );
   });
+
+  if (options.dryRun) {
+    const message = 'this pipeline still builds and tags if you run it';
+    project.onEvent?.({ source: 'release', event: { type: 'warning', code: 'PIPELINE_NOT_DRY', message } });
+  }
 
   const entries: PipelineService[] = [];
   for (const result of services) {

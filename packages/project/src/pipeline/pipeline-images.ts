@@ -23,6 +23,8 @@ export interface PipelineImages {
   readonly services: readonly (PipelineImage | FailedService)[];
 }
 
+const DOTENV_LIMIT = 20;
+
 /** Asks the registry for the images of a child pipeline that has ended, since GitLab passes nothing up from one. */
 export async function pipelineImages(
   options: ProjectOptions & EnvironmentOptions & { readonly pipeline: string },
@@ -39,6 +41,11 @@ export async function pipelineImages(
     workspace,
     workspace.named.length > 0 ? workspace.named : [...fingerprints.keys()],
   );
+
+  if (project.services.length > DOTENV_LIMIT) {
+    const message = `by default GitLab takes at most ${DOTENV_LIMIT} variables from a dotenv report; raise its limit, or source the file`;
+    project.onEvent?.({ source: 'release', event: { type: 'warning', code: 'DOTENV_LIMIT', message } });
+  }
 
   const services = await withImages(project, options, ({ accessTo }) =>
     pMap(

@@ -8,7 +8,7 @@ import { scriptOptions } from '../wiring/builders';
 import { buildScript } from './build-script';
 import { clearJobFiles, withoutOwnFiles, writeJobFile, writeReport } from './job-files';
 import { type PipelineJobOptions, runPipelineJob } from './pipeline-job';
-import type { SurveyedService } from './survey';
+import { type SurveyedService, warnOfRefusals } from './survey';
 
 /**
  * Tags each image that exists, and leaves a script and a dotenv report in `.hashroll/jobs/<service>`. The
@@ -46,6 +46,7 @@ export async function prepareBuilds(
     },
   });
 
+  warnOfRefusals(project, services);
   for (const service of dryRun ? [] : services) {
     if (!('outcome' in service)) continue;
     await writeReport(cwd, service);

@@ -40,6 +40,22 @@ export async function survey(
   return services.map((service) => copied.find(({ name }) => name === service.name) ?? service);
 }
 
+/** A policy's refusal fails only the service's own build job, so the job that finds it out just warns. */
+export function warnOfRefusals(
+  { onEvent }: Project,
+  services: readonly (SurveyedService | FailedService)[],
+): void {
+  for (const service of services) {
+    if (!('outcome' in service) || service.outcome !== 'refused') continue;
+    const message = `its build job will fail: ${service.error.message}`;
+    onEvent?.({
+      source: 'service',
+      service: service.name,
+      event: { type: 'warning', code: 'JOB_WILL_FAIL', message },
+    });
+  }
+}
+
 export function surveyed(result: EnsureResult, dryRun: boolean | undefined): Unnamed<SurveyedService> {
   if (result.outcome === 'would-build') return { fingerprint: result.fingerprint, outcome: 'needs-build' };
   return result.outcome === 'refused' ? result : { ...result, dryRun: dryRun || undefined };

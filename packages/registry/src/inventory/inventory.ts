@@ -129,7 +129,7 @@ export class RepositoryInventory implements Inventory {
     } catch (error) {
       if (!(error instanceof ApiUnavailable)) throw error;
       const message = `untagged images and push times in ${this.repository} are unknown without the right Artifact: List`;
-      this.#source.emit({ type: 'warning', message });
+      this.#source.emit({ type: 'warning', code: 'UNTAGGED_UNKNOWN', message });
     }
     await this.#read(this.pushes.keys());
   }

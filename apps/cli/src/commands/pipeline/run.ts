@@ -18,8 +18,6 @@ interface Flags extends BuildFlags {
   readonly from: string;
 }
 
-const DOTENV_LIMIT = 20;
-
 type Run = (services: string[], flags: Flags, session: Session, command: Command) => Promise<Report>;
 
 export const gitlab: Run = async (names, flags, session, command) => {
@@ -32,11 +30,10 @@ export const gitlab: Run = async (names, flags, session, command) => {
     // The shell has already made the file of `> child.yml`, perhaps in a build context.
     outputFile: await realpath('/dev/stdout').catch(() => undefined),
   });
-  if (flags.dryRun) session.progress.warn('this pipeline still builds and tags if you run it');
   const report = servicesReport(services, (service) =>
     service.outcome === 'unchecked' ? `${service.name}: ${service.fingerprint}` : describeSurveyed(service),
   );
-  return withOutput(leaveRefusals(report, session), { yaml }, yaml, session);
+  return withOutput(leaveRefusals(report, services), { yaml }, yaml, session);
 };
 
 export const github: Run = async (names, flags, session) => {
@@ -44,8 +41,10 @@ export const github: Run = async (names, flags, session) => {
   return withOutput(surveyReport(services), { matrix, waves }, JSON.stringify(matrix), session);
 };
 
-export const prepare: Run = async (names, flags, session) =>
-  leaveRefusals(surveyReport(await prepareBuilds(jobOptions(names, flags, session))), session);
+export const prepare: Run = async (names, flags, session) => {
+  const services = await prepareBuilds(jobOptions(names, flags, session));
+  return leaveRefusals(surveyReport(services), services);
+};
 
 export const finish: Run = async (names, flags, session) =>
   surveyReport(await finishBuilds(jobOptions(names, flags, session)));
@@ -55,11 +54,6 @@ export const images: Run = async (names, flags, session) => {
     ...buildOptions(names, flags, session),
     pipeline: flags.from,
   });
-  if (services.length > DOTENV_LIMIT) {
-    session.progress.warn(
-      `by default GitLab takes at most ${DOTENV_LIMIT} variables from a dotenv report; raise its limit, or source the file`,
-    );
-  }
   const report = servicesReport(services, ({ name, reference }) => `${name}: ${reference}`);
   return withOutput(report, {}, dotenv, session);
 };
@@ -70,16 +64,13 @@ function jobOptions(names: string[], flags: Flags, session: Session) {
   return { ...options, overrides, fingerprint: flags.fingerprint, copyFrom: flags.copyFrom };
 }
 
-const POLICY_REFUSALS = new Set(['REFUSED_NO_IMAGE', 'REFUSED_NOT_APPROVED', 'REFUSED_UNTRUSTED']);
-
 /** A policy's refusal fails only the service's own build job, so that the other services go on. */
-function leaveRefusals(report: Report, { progress }: Session): Report {
-  const problems = report.problems?.filter(({ service, error }) => {
-    if (POLICY_REFUSALS.has(error.code))
-      progress.warn(`${service}: its build job will fail: ${error.message}`);
-    return !POLICY_REFUSALS.has(error.code);
-  });
-  return { ...report, problems: problems ?? [] };
+function leaveRefusals(report: Report, services: readonly { name: string; outcome?: string }[]): Report {
+  const refused = services.filter(({ outcome }) => outcome === 'refused').map(({ name }) => name);
+  return {
+    ...report,
+    problems: report.problems?.filter(({ service = '' }) => !refused.includes(service)) ?? [],
+  };
 }
 
 /** Stdout is for a machine here, so the summary goes to stderr, and a failure prints nothing to act on. */

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type Define, examples } from '../../command';
+import { repeatable } from '../../project-flags';
 import { count, decimal, seconds } from './numbers';
 
 function shares(value: string): number[] {
@@ -20,6 +21,7 @@ function withOddsFlags(command: Command, example: string): Command {
     )
     .option('--false-alarm-rate <rate>', 'how often a good version is rolled back (default: 0.01)', decimal)
     .optionsGroup('Output:')
+    .addOption(repeatable('--ignore-warning <code>', 'a warning to leave out'))
     .option('--json', 'print one JSON document')
     .addHelpText('after', examples(example));
 }

@@ -127,3 +127,9 @@ it.each([
 ])('plan %s is refused', async (line, message) => {
   expect(await plan(line)).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(message) });
 });
+
+it("plan canary's warning has a code, which silences it", async () => {
+  const line = 'canary --replicas 1 --steps 10%';
+  expect((await plan(line)).stderr).toMatch(/^warning: this takes a second instance.* \[SECOND_INSTANCE]$/);
+  expect(await plan(`${line} --ignore-warning SECOND_INSTANCE`)).toMatchObject({ exitCode: 0, stderr: '' });
+});

@@ -15,6 +15,7 @@ interface Flags {
   readonly requestsPerSecond?: number;
   readonly maxErrorRate?: number;
   readonly falseAlarmRate?: number;
+  readonly ignoreWarning?: readonly string[];
 }
 
 export function runCanary(flags: Flags & { steps: number[]; holdSeconds: number }, session: Session): Report {
@@ -37,8 +38,14 @@ function report(asked: Strategy, flags: Flags, { env, progress }: Session): Repo
     maxErrorRate,
     falseAlarmRate,
   } = flags;
-  if (asked.kind === 'canary' && replicas === 1 && sharesBy === 'weights')
-    progress.warn('this takes a second instance, which Kubernetes adds and nginx has to be given');
+  const code = 'SECOND_INSTANCE';
+  if (
+    asked.kind === 'canary' &&
+    replicas === 1 &&
+    sharesBy === 'weights' &&
+    !flags.ignoreWarning?.includes(code)
+  )
+    progress.warn('this takes a second instance, which Kubernetes adds and nginx has to be given', code);
   const plan = planStrategy(asked, { replicas, sharesBy });
   const steps = plan.steps.map((step) => ({
     ...step,
