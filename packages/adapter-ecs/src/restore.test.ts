@@ -15,6 +15,14 @@ test('a deleted old image is a warning first, then a failed rollback, which can 
   expect(it.ecs.running()).toEqual(Array(4).fill(OLD));
 });
 
+test('an old version that no longer starts has its logs shown', async () => {
+  const it = await rig();
+  await it.deploy();
+  it.ecs.state.images[OLD] = 'crashes';
+  const { outcome, evidence } = await it.rollback();
+  expect([outcome, evidence?.at(-1)?.lines]).toEqual(['failed', ['starting', 'exiting with 1']]);
+});
+
 test('a rollback that the breaker undoes is failed', async () => {
   const it = await rig({ configuration: BREAKER });
   let judged = 0;

@@ -222,3 +222,19 @@ check(
     expect(await app.serving()).toEqual([v2, v2]);
   },
 );
+
+check('an old version that no longer starts has its logs shown', async ({ start, expect, cluster, v2 }) => {
+  const needsSchema = '[ $SCHEMA = 41 ] || { echo "unknown schema $SCHEMA"; exit 1; }';
+  const app = await start({
+    image: await cluster.images.push('app:picky', `${needsSchema}; ${cluster.images.serve('picky')}`),
+    with: { configmaps: { metadata: { name: 'db' }, data: { SCHEMA: '41' } } },
+    container: { envFrom: [{ configMapRef: { name: 'db' } }] },
+  });
+  await app.core('PATCH', 'configmaps/db', { data: { SCHEMA: '42' } });
+  const logs = ({ evidence }) => evidence.filter(({ subject }) => subject.includes('log lines'));
+  expect(logs(await app.deploy(v2, hasty, failAtEnd()))).toEqual([
+    { subject: expect.stringMatching(/last log lines$/), lines: ['v2 is listening'] },
+    { subject: expect.stringMatching(/, after the failed rollback$/), lines: ['unknown schema 42'] },
+  ]);
+  expect(logs(await app.rollback(hasty))).toMatchObject([{ lines: ['unknown schema 42'] }]);
+});

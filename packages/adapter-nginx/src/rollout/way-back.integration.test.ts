@@ -86,10 +86,13 @@ describe.skipIf(lacksNginx).concurrent('a rollback that meets trouble', () => {
     const rig = await rigFor(context);
     rig.on('start app-1', (start) => start());
     rig.on('start app-1', fail);
+    const commands = { logs: ['echo', 'no database'] };
+    const subject = 'app-1 on the old version, last log lines, after the failed rollback';
     context
-      .expect(await rig.deploy(IMAGES.good, { version: { path: '/version', expect: 'v9' } }))
+      .expect(await rig.deploy(IMAGES.good, { commands, version: { path: '/version', expect: 'v9' } }))
       .toMatchObject({
         outcome: 'failed',
+        evidence: context.expect.arrayContaining([{ subject, lines: ['no database'] }]),
         state: `app-1: marked down, stopped; app-2, app-3: serving ${IMAGES.good}`,
       });
   });
