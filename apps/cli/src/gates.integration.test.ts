@@ -53,5 +53,6 @@ describe.skipIf(lacksNginx || lacks('docker-registry')).concurrent('gates in the
     const { exitCode, stderr } = await deploy(rig, gates, { HTTP_PROXY: proxy.url });
     context.expect([exitCode, rig.running()], stderr).toEqual([0, ['good', 'good']]);
     context.expect(stderr).toContain('warning: app: the gate http://shop.test/new would fail now: HTTP 404');
+    context.expect(stderr).toContain('[NGINX_CLIENT_KEEPALIVE]\n  Set keepalive_min_timeout');
   });
 });

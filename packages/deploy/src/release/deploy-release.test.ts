@@ -272,3 +272,18 @@ test('an image that an atomic release leaves unapproved names the service that f
   const { services } = await shop.deploy({ auth: 1, api: 2, web: 'bad' }, { atomic: true });
   expect(services[0].notApproved).toBe('web has not passed, and the release is atomic');
 });
+
+test("the warnings of an owner's and a step's preflight keep their hints", async () => {
+  const shop = new MemoryShop(['api'], { via: true });
+  const notices = (hint) => [{ severity: 'warning', code: 'RISKY', message: 'it is risky', hint }];
+  const preflight = async () => ({ notices: notices('of the owner'), state: 'differs', actions: [] });
+  const via = { owner: { ...shop.owner.owner(), preflight }, services: new Map() };
+  const plain = shop.target('api');
+  const target = { ...plain, tasks: { ...plain.tasks, preflight: async () => notices('of the step') } };
+  const preDeploy = [{ name: 'migrate', run: ['true'] }];
+  await shop.deploy({ api: { version: 1, target, preDeploy } }, { via, dryRun: true });
+  expect(shop.events.flatMap(({ event }) => event.hint ?? []).sort()).toEqual([
+    'of the owner',
+    'of the step',
+  ]);
+});
