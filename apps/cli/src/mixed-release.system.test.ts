@@ -11,7 +11,7 @@ const { cluster } = useCluster(lacksPlatforms);
 vi.setConfig({ maxConcurrency: 5 });
 
 const NAMES = ['auth', 'api', 'web'];
-const NONE_LOST = { lost: [], fewestHealthyTasks: REPLICAS };
+const FULL_CAPACITY = { fewestHealthyTasks: REPLICAS };
 const outcomesOf = ({ json }) =>
   Object.fromEntries(json.services.map(({ name, outcome }) => [name, outcome]));
 const all = (outcome, names = NAMES) => Object.fromEntries(names.map((name) => [name, outcome]));
@@ -77,7 +77,7 @@ describe
       expect(outcomesOf(returned)).toEqual(all('rolled-back'));
       expect(orderOf(returned, 'rolling back')).toEqual(['web', 'api', 'auth']);
       expect([await shop.running(), shop.migrations()]).toEqual([shop.allAt(1), [1, 2, 3, 4]]);
-      expect(await shop.traffic()).toEqual({ ...NONE_LOST, api: [0, 1, 2, 3, 4], web: [0, 1, 2, 3, 4] });
+      expect(await shop.traffic()).toEqual({ ...FULL_CAPACITY, api: [0, 1, 2, 3, 4], web: [0, 1, 2, 3, 4] });
     });
 
     test('is undone whole when the last service fails, and exits 5 when the migration does', async (context) => {
@@ -100,7 +100,7 @@ describe
       await shop.run('rollback', 0);
       expect([await shop.running(), shop.migrations()]).toEqual([shop.allAt(1), [1, 2, 3]]);
       const { api, web, ...rest } = await shop.traffic();
-      expect([rest, api, web.includes(3)]).toEqual([NONE_LOST, [0, 1, 2], false]);
+      expect([rest, api, web.includes(3)]).toEqual([FULL_CAPACITY, [0, 1, 2], false]);
     });
 
     test('runs steps as an ECS task and on an nginx machine, and heeds their exit codes', async (context) => {
@@ -122,7 +122,7 @@ describe
       expect(keys.starts.map(({ image }) => image)).toEqual([1, 2, 3].map((one) => shop.image('auth', one)));
       expect(shop.nginx.taskRuns).toEqual([1, 2].map((one) => shop.image('web', one)));
       expect([await shop.running(), shop.migrations()]).toEqual([shop.allAt(1), [1]]);
-      expect(await shop.traffic()).toEqual({ ...NONE_LOST, api: [0, 1], web: [0, 1] });
+      expect(await shop.traffic()).toEqual({ ...FULL_CAPACITY, api: [0, 1], web: [0, 1] });
     });
 
     test.for(['own-image', 'same-image'])(
@@ -140,7 +140,7 @@ describe
           expect(outcomesOf(await shop.run('rollback', 0))).toMatchObject(all(outcome, ['api', 'worker']));
           expect(await shop.running()).toEqual(shop.allAt(1));
         }
-        expect(await shop.traffic()).toEqual({ ...NONE_LOST, api: [0, 1, 2], web: [0, 1] });
+        expect(await shop.traffic()).toEqual({ ...FULL_CAPACITY, api: [0, 1, 2], web: [0, 1] });
       },
     );
 
@@ -155,7 +155,7 @@ describe
         expect(outcomesOf(failed)).toMatchObject(all('rolled-back', ['auth', 'api', 'worker', broken]));
         expect([await shop.running(), await shop.approved(version)]).toEqual([shop.allAt(0), []]);
       }
-      expect(await shop.traffic()).toMatchObject({ ...NONE_LOST, api: [0, 1, 2] });
+      expect(await shop.traffic()).toMatchObject({ ...FULL_CAPACITY, api: [0, 1, 2] });
     });
 
     for (const { when, at, isSlow, broken, worker, sample } of KILL_POINTS) {
@@ -191,7 +191,7 @@ describe
           expect(await shop.running(), log).toEqual(shop.allAt(standing));
         }
         shop.setMigration('passes');
-        expect(await shop.traffic()).toMatchObject({ ...NONE_LOST, api: expect.arrayContaining([0, 1]) });
+        expect(await shop.traffic()).toMatchObject({ ...FULL_CAPACITY, api: expect.arrayContaining([0, 1]) });
         expect([[1], [1, 2]]).toContainEqual(shop.migrations());
       });
     }

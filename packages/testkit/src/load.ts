@@ -12,6 +12,8 @@ export interface LoadOptions {
   /** How many POSTs are under way at any time. Each trickles its body for `postMs`. */
   readonly slowPosts?: number;
   readonly postMs?: number;
+  /** What is going on, to be noted with each request that is lost. */
+  readonly circumstances?: () => string;
 }
 
 export interface LoadReport {
@@ -35,7 +37,14 @@ const MOST_AT_ONCE = 10;
 /** Steady requests, each on a connection of its own and never retried. */
 export function startLoad(
   url: string,
-  { rate = 50, method = 'GET', catchUp = false, slowPosts = 0, postMs = 400 }: LoadOptions = {},
+  {
+    rate = 50,
+    method = 'GET',
+    catchUp = false,
+    slowPosts = 0,
+    postMs = 400,
+    circumstances,
+  }: LoadOptions = {},
 ): Load {
   const report = { sent: 0, lost: [] as string[], answers: [] as { at: number; body: string }[] };
   const pending = new Set<Promise<void>>();
@@ -43,11 +52,14 @@ export function startLoad(
 
   async function send(method: 'GET' | 'POST', trickleMs?: number): Promise<void> {
     report.sent++;
+    const sentAt = performance.now();
     try {
       const body = await exchange(url, method, trickleMs);
       if (trickleMs === undefined) report.answers.push({ at: performance.now(), body });
     } catch (error) {
-      report.lost.push(`${method}: ${(error as NodeJS.ErrnoException).code ?? (error as Error).message}`);
+      const why = `${method}: ${(error as NodeJS.ErrnoException).code ?? (error as Error).message}`;
+      const tookMs = Math.round(performance.now() - sentAt);
+      report.lost.push(circumstances ? `${why} in ${tookMs} ms, ${circumstances()}` : why);
     }
   }
 

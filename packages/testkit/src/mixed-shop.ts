@@ -60,8 +60,8 @@ export interface MixedShop {
   /** The version of each migration that has begun, as its own pod noted it. */
   migrations(): number[];
   setMigration(behaviour: 'passes' | 'fails' | 'waits'): void;
-  /** Ends the load once the old pods are gone. Gives the requests that were lost, and the versions that answered. */
-  traffic(): Promise<{ lost: string[]; api: number[]; web: number[]; fewestHealthyTasks: number }>;
+  /** Ends the load once the old pods are gone. Gives the versions that answered, and throws if a request was lost. */
+  traffic(): Promise<{ api: number[]; web: number[]; fewestHealthyTasks: number }>;
 }
 
 export const REPLICAS = 2;
@@ -142,9 +142,17 @@ export async function openMixedShop(
     },
   });
   context.onTestFinished(app.remove);
+  /** The latest moments of all runs, which say what may have lost a request. */
+  const moments: { at: number; text: string }[] = [];
+  const ago = (at: number) => `${Math.round(performance.now() - at)} ms`;
+  const circumstances = () =>
+    moments
+      .slice(-5)
+      .map(({ at, text }) => `${ago(at)} after "${text}"`)
+      .join(', ');
   const loads = {
-    api: startLoad(await exposeApp(cluster, app), { rate: 5 }),
-    web: startLoad(nginx.nginx.url, { rate: 5, slowPosts: 2 }),
+    api: startLoad(await exposeApp(cluster, app), { rate: 5, circumstances }),
+    web: startLoad(nginx.nginx.url, { rate: 5, slowPosts: 2, circumstances }),
   };
   context.onTestFinished(async () => void (await Promise.all([loads.api.stop(), loads.web.stop()])));
 
@@ -217,6 +225,7 @@ export async function openMixedShop(
     let log = '';
     const see = (moment: string) => {
       log += `${moment}\n`;
+      moments.push({ at: performance.now(), text: moment });
       onMoment?.(moment, kill);
     };
     note = see;
@@ -272,8 +281,11 @@ export async function openMixedShop(
       );
       const [api, web] = await Promise.all([loads.api.stop(), loads.web.stop()]);
       const distinct = (versions: number[]) => [...new Set(versions)].sort();
+      const lost = [...api.lost.map((why) => `api ${why}`), ...web.lost.map((why) => `web ${why}`)];
+      // Of a test that passes at its second try, only the first error's message is kept, and not its diff.
+      if (lost.length > 0)
+        throw new Error(`${lost.length} requests were lost: ${lost.slice(0, 5).join('; ')}`);
       return {
-        lost: [...api.lost.map((why) => `api ${why}`), ...web.lost.map((why) => `web ${why}`)],
         api: distinct(api.answers.map(({ body }) => Number(body))),
         web: distinct(web.answers.map(({ body }) => versionOf('web', body))),
         fewestHealthyTasks,
