@@ -239,12 +239,12 @@ describe.skipIf(lacks('docker-registry', 'htpasswd', 'openssl', 'busybox'))('wit
     });
 
     it('reports a failed step with its last lines', async () => {
-      await expect(
-        build({ Dockerfile: `FROM ${base}\nRUN echo no such $((6*7)); exit 3\n` }),
-      ).rejects.toMatchObject({
-        code: 'BUILD_FAILED',
-        hint: expect.stringContaining('no such 42'),
-      });
+      const Dockerfile = `FROM ${base}\nRUN echo no such $((6*7)); exit 3\n`;
+      const { code, message, hint } = await build({ Dockerfile }).catch((error) => error);
+      expect([code, hint], `${message}\n${hint}`).toEqual([
+        'BUILD_FAILED',
+        expect.stringContaining('no such 42'),
+      ]);
     });
 
     // The Docker Engine that Debian 12 ships can do none of these with its own builder.
