@@ -125,7 +125,6 @@ function describe(service: DeployedService): string[] {
     name,
     outcome,
     previous,
-    error,
     state,
     requests,
     mixedSeconds,
