@@ -15,7 +15,11 @@ export async function ownerFindings(
     (name) => !settings?.locate(['environments', name, 'via']),
   );
   if (environments.length === 0) return () => [];
-  const { propose, unmatched } = await findOwners({ cwd: root, env, signal }, repositoriesOf(project));
+  const { propose, unmatched } = await findOwners(
+    { cwd: root, env, signal },
+    repositoriesOf(project),
+    declared,
+  );
   const proposals = environments.flatMap((environment) =>
     propose(environment).map((proposal) => ({ environment, proposal })),
   );

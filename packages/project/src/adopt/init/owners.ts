@@ -20,7 +20,11 @@ export async function commentOnOwners(
     const repository = splitImage(resolveText(image, env) ?? '')?.repository;
     return [name, repository ? [repository] : []] as const;
   });
-  const { propose, unmatched } = await findOwners({ cwd: root, env, signal }, new Map(repositories));
+  const { propose, unmatched } = await findOwners(
+    { cwd: root, env, signal },
+    new Map(repositories),
+    environments,
+  );
   if (unmatched.length > 0) {
     const note = `no service's image was recognised in ${some(unmatched)}. If one of those deploys a service, its environment needs a via`;
     return { lines: {}, notes: [note] };

@@ -79,6 +79,15 @@ test("doctor gives each environment its own overlay, and never shows the remote'
   );
 });
 
+test("doctor never proposes one environment's overlay for another, whatever their names", async () => {
+  const overlay = { 'k8s/sandbox/kustomization.yaml': 'images: [{ name: r.test/shop/api }]' };
+  const cwd = scratch({ ...SOURCES, ...config('{ production: {}, sandbox: {} }'), ...overlay });
+  expect((await findings(cwd))[0]).toMatchObject([
+    { message: expect.stringContaining('sandbox has no via') },
+  ]);
+  expect(await findings(cwd, { environment: 'production' })).toEqual([[], []]);
+});
+
 test('doctor passes over an environment that has a via or another platform', async () => {
   const via = '{ commands: { apply: [a], undo: [b] } }';
   const ecs = '{ api: { ecs: { cluster: a, service: b } } }';

@@ -42,7 +42,11 @@ const PLACES = ['', '.{helm,k8s,kube,kubernetes,deploy}/'];
 const NOT_OURS = ['**/{node_modules,vendor,testdata,third_party}/**'];
 
 /** Reads the charts and kustomizations under `cwd`. It runs neither Helm nor Kustomize. */
-export async function findOwners(place: GitOptions, services: Services): Promise<FoundOwners> {
+export async function findOwners(
+  place: GitOptions,
+  services: Services,
+  environments: readonly string[],
+): Promise<FoundOwners> {
   const { cwd: root, signal } = place;
   // Imported at the top, it would be loaded by every command.
   const { glob } = await import('tinyglobby');
@@ -73,7 +77,8 @@ export async function findOwners(place: GitOptions, services: Services): Promise
   return {
     propose(environment) {
       const own = overlays.filter(({ file }) => isFor(environment, file));
-      const forAny = overlays.filter(({ file }) => !USUAL_ENVIRONMENTS.some((usual) => isFor(usual, file)));
+      const known = [...USUAL_ENVIRONMENTS, ...environments];
+      const forAny = overlays.filter(({ file }) => !known.some((other) => isFor(other, file)));
       return [
         ...charts.flatMap((chart) => forChart(root, chart, environment, services) ?? []),
         ...(own.length > 0 ? own : forAny).map((overlay) => forOverlay(overlay, remote, services)),
