@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { FailureDetector } from './failure-detector';
+import { problemOf } from './pod-problem';
 import { problemsOf } from './problems';
 
 function pod(uid, status, container = {}) {
@@ -75,4 +76,14 @@ test('our own clock stands in where the controller has none running', () => {
   expect(verdictOf(() => ({ pods, status: timedOut('earlier') }))).toMatch(/^600: no progress/);
   expect(verdictOf(() => ({ pods, paused: true }))).toMatch(/^600: no progress/);
   expect(verdictOf(() => ({ pods }), 'DaemonSet')).toMatch(/^600: no progress/);
+});
+
+test.each([
+  ['Normal', 'Pulling', 'Pulling image "app"', true],
+  ['Warning', 'FailedAttachVolume', 'Multi-Attach error', true],
+  ['Normal', 'Pulled', 'Container image "app" already present on machine', false],
+  ['Normal', 'Created', 'Created container: app', false],
+])('a slow start after the %s event %s', (type, reason, message, isCause) => {
+  const problem = problemOf(waiting('ContainerCreating'), [{ type, reason, message, involvedObject: {} }]);
+  expect(problem.message).toBe(isCause ? `pod new is not ready: ${message}` : 'pod new is not ready');
 });

@@ -43,7 +43,9 @@ export function problemOf(pod: Pod, events: readonly ClusterEvent[]): Problem {
   if (last?.reason === 'FailedMount' && NOT_FOUND.test(last.message ?? '')) {
     return { kind: 'config', severity: 'broken', message: `${subject} can't start: ${last.message}` };
   }
-  const detail = (last?.type === 'Warning' && last.message) || unmet.at(0)?.message || last?.message;
+  // Of the normal events, only a pull explains a wait. The others report a step that has succeeded.
+  const pull = last?.reason === 'Pulling' ? last.message : undefined;
+  const detail = (last?.type === 'Warning' && last.message) || unmet.at(0)?.message || pull;
   const message = `${subject} is not ready${detail ? `: ${detail}` : ''}`;
   return { kind: 'starting', severity: 'slow', message, hint: SLOW_START };
 }
