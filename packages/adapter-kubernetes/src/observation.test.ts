@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { NO_COPY } from './copy/state';
 import { containersFor, toObservation } from './observation';
+import { toOwnedObservation } from './owned/observation';
 import { toSnapshot } from './snapshot';
 
 test("the status of a workload that another tool deployed is of the service's container, not of a sidecar", () => {
@@ -39,4 +40,16 @@ test('an observation has the images of every other container, and of the last re
   const seen = toObservation(toSnapshot(workload, history, [pod], 0), NO_COPY, ['app'], {});
   expect(new Set(seen.sidecars)).toEqual(new Set([pulled, 'agent:2', 'setup:1']));
   expect(seen.previousRevision).toEqual(['app:2', 'agent:1', 'setup:1']);
+});
+
+const DIGEST = `sha256:${'2'.repeat(64)}`;
+
+test.each([
+  [`r.test:5000/app:latest@${DIGEST}`, `r.test:5000/app@${DIGEST}`],
+  ['r.test:5000/app:1', 'r.test:5000/app:1'],
+])("an owner's image %s is known as %s", (image, known) => {
+  const spec = { template: { spec: { containers: [{ name: 'app', image }] } } };
+  const workload = { kind: 'Deployment', metadata: { uid: 'api', name: 'api' }, spec, status: {} };
+  const live = toObservation(toSnapshot(workload, [], [], 0), NO_COPY, ['app'], {});
+  expect(toOwnedObservation(live, undefined).current).toMatchObject([{ image: known }]);
 });

@@ -40,7 +40,7 @@ export function toOwnedObservation(
   const { template } = snapshot.workload.spec;
   const byImages = ({ image, wayBack }: TemplateVersion): Version => ({
     id: idOfImages(wayBack?.template ?? template, containers),
-    image,
+    image: image && withoutIgnoredTag(image),
   });
   return {
     live,
@@ -55,6 +55,12 @@ export function toOwnedObservation(
     setup: versionOf(withImage(template, containers, '')),
     notes,
   };
+}
+
+/** A chart that writes `repository:tag` gives `repository:latest@digest`. Records and owners take no tag there. */
+function withoutIgnoredTag(image: string): string {
+  const { repository, digest } = parseImage(image);
+  return repository && digest ? `${repository}@${digest}` : image;
 }
 
 /**
