@@ -18,6 +18,11 @@ export interface InstanceAccess {
 export interface Tunnel {
   /** `host:port`, for plain TCP. */
   readonly address: string;
+  /**
+   * Whether the platform is behind with setting up its connections. A gate then sends it nothing: more requests
+   * would only queue there, and their time-outs would count against an instance that never got them.
+   */
+  isBusy?(): boolean;
   close(): Promise<void>;
 }
 

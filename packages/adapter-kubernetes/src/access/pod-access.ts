@@ -7,6 +7,12 @@ import { BRIEFLY, retry } from '../connection/retry';
 import type { WorkloadClient } from '../workload-client';
 import { forward } from './port-forward';
 
+/**
+ * Each connection is a port-forward of its own, through the API server, the kubelet and the runtime. An app
+ * without keep-alive needs one for every request, and they all slow down if they pile up.
+ */
+const MAX_OPENING = 4;
+
 /** A CI runner has no route to pods, so the way is through the API server, as with `kubectl port-forward`. */
 export function podAccess(client: WorkloadClient): InstanceAccess {
   return { reach: (instance, call) => reach(client, instance, call) };
@@ -31,6 +37,7 @@ async function reach(client: WorkloadClient, { name, address }: Instance, call: 
   }
 
   const connections = new Set<Socket>();
+  let opening = 0;
   const server = createServer({ noDelay: true }, async (local) => {
     const gone = new AbortController();
     connections.add(local);
@@ -40,7 +47,8 @@ async function reach(client: WorkloadClient, { name, address }: Instance, call: 
       gone.abort();
     });
     try {
-      await forward(local, await open(gone.signal));
+      opening++;
+      await forward(local, await open(gone.signal).finally(() => opening--));
     } catch (error) {
       const message = `the port-forward to pod ${name} failed: ${messageOf(error)}`;
       if (server.listening) call.onEvent({ type: 'warning', code: 'PORT_FORWARD', message });
@@ -50,6 +58,7 @@ async function reach(client: WorkloadClient, { name, address }: Instance, call: 
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return {
     address: `127.0.0.1:${(server.address() as AddressInfo).port}`,
+    isBusy: () => opening >= MAX_OPENING,
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       for (const local of connections) local.destroy();

@@ -5,7 +5,7 @@ import type { Sides } from '../sides';
 import type { Endpoint } from './gate-client';
 import type { HttpDecision } from './http-decision';
 import { ReorderBuffer } from './http-reorder-buffer';
-import { NO_ANSWER, Probe, type ProbeOptions, type Sample } from './probe';
+import { type Destination, NO_ANSWER, Probe, type ProbeOptions, type Sample } from './probe';
 
 /** For each version. More would add little, as they all run one image, and each may need a tunnel. */
 const MAX_INSTANCES = 4;
@@ -67,7 +67,7 @@ export class DirectProbes {
       if (signal.aborted) await tunnel.close();
       signal.throwIfAborted();
       this.#tunnels.push(tunnel);
-      return directEndpoint(this.#options.endpoint, tunnel.address);
+      return directEndpoint(this.#options.endpoint, tunnel);
     });
     const givenUp = once(signal, 'abort').then(() => Promise.reject(signal.reason));
     const endpoints = await Promise.race([Promise.all(reaching), givenUp])
@@ -107,13 +107,18 @@ export class DirectProbes {
 }
 
 /** The request as a balancer that ends TLS would pass it on. */
-function directEndpoint({ url, headers }: Endpoint, address: string): Endpoint {
-  const direct = Object.assign(new URL(`http://${address}`), {
+function directEndpoint({ url, headers }: Endpoint, tunnel: Tunnel): Destination {
+  const direct = Object.assign(new URL(`http://${tunnel.address}`), {
     username: url.username,
     password: url.password,
     pathname: url.pathname,
     search: url.search,
   });
   const forwarded = { host: url.host, 'x-forwarded-proto': url.protocol.slice(0, -1) };
-  return { url: direct, headers: { ...forwarded, ...headers }, proxy: undefined };
+  return {
+    url: direct,
+    headers: { ...forwarded, ...headers },
+    proxy: undefined,
+    isBusy: () => tunnel.isBusy?.() ?? false,
+  };
 }

@@ -12,6 +12,11 @@ export interface ProbeOptions {
   readonly keepAlive: boolean;
 }
 
+export interface Destination extends Endpoint {
+  /** It is passed over while this holds. */
+  readonly isBusy?: () => boolean;
+}
+
 export interface Sample {
   /** Requests are numbered from 0 as they are sent. */
   readonly number: number;
@@ -27,17 +32,17 @@ export const NO_ANSWER = 'no answer in time';
 /** Sends requests at an average rate, whether or not earlier ones have been answered. */
 export class Probe extends EventEmitter<{ sample: [Sample] }> {
   readonly #options: ProbeOptions;
-  readonly #clients: readonly GateClient[];
+  readonly #clients: ReadonlyMap<GateClient, Destination>;
   #timer: NodeJS.Timeout | undefined;
   /** The requests under way, and when each was sent. */
   readonly #pending = new Map<Promise<void>, number>();
   readonly #traffic = { sent: 0, idleCloses: 0 };
 
   /** Several `endpoints` are asked in turn. */
-  constructor(options: ProbeOptions, endpoints: readonly Endpoint[] = [options.endpoint]) {
+  constructor(options: ProbeOptions, endpoints: readonly Destination[] = [options.endpoint]) {
     super();
     this.#options = options;
-    this.#clients = endpoints.map((endpoint) => new GateClient(endpoint));
+    this.#clients = new Map(endpoints.map((endpoint) => [new GateClient(endpoint), endpoint]));
     this.#schedule();
   }
 
@@ -61,25 +66,31 @@ export class Probe extends EventEmitter<{ sample: [Sample] }> {
   abandon(): void {
     clearTimeout(this.#timer);
     this.removeAllListeners('sample');
-    for (const client of this.#clients) client.close();
+    for (const client of this.#clients.keys()) client.close();
   }
 
   /** At random moments: a fixed beat can fall in step with other traffic under round robin, and miss the canary. */
   #schedule(): void {
     this.#timer = setTimeout(
       () => {
-        const request = this.#send(this.#traffic.sent++).finally(() => this.#pending.delete(request));
-        this.#pending.set(request, performance.now());
+        this.#sendNext();
         this.#schedule();
       },
       (Math.random() * 2000) / this.#options.rate,
     );
   }
 
-  async #send(number: number): Promise<void> {
+  #sendNext(): void {
+    const free = [...this.#clients].flatMap(([client, { isBusy }]) => (isBusy?.() ? [] : client));
+    const client = free[this.#traffic.sent % free.length];
+    if (!client) return;
+    const request = this.#send(client, this.#traffic.sent++).finally(() => this.#pending.delete(request));
+    this.#pending.set(request, performance.now());
+  }
+
+  async #send(client: GateClient, number: number): Promise<void> {
     const { status, timeoutMs } = this.#options;
     const keepAlive = this.#options.keepAlive ? { onIdleClose: () => this.#traffic.idleCloses++ } : undefined;
-    const client = this.#clients[number % this.#clients.length] as GateClient;
     const failure = await sendProbe(client, { status, timeoutMs, keepAlive });
     const hasConnected = !(failure?.error instanceof NotConnected);
     this.emit('sample', { number, failure: failure?.cause, status: failure?.status, hasConnected });

@@ -97,6 +97,12 @@ describe.concurrent('path', () => {
     ['a fix', { old: failsEvery(2), new: good }, true, 'the new version failed 0 of'],
     ['a first install', { new: good }, true, 'the old had none, so the new one was held only to the limit'],
     ['a bad first install', { new: () => 500 }, false, 'went over the limit of 20%'],
+    [
+      'a failure, with its cause',
+      { old: () => 404, new: () => 502 },
+      false,
+      'requests (HTTP 502), and the old',
+    ],
     ['one bad instance', { old: good, new1: good, new2: () => 500 }, false, 'the new version'],
     ['a bad new route', { old: () => 404, new: failsEvery(2) }, false, 'went over the limit of 20%'],
   ])('%s', async ([, answers, passed, detail], context) => {
@@ -131,6 +137,30 @@ describe.concurrent('path', () => {
     const { sides } = await fleetOf(context, { old: good, new: (count) => (count % 2 ? 200 : undefined) });
     const run = await started(context, { ...options, rate: 200, slowerThanMs: 300 }, sides);
     context.expect(await finalVerdict(run)).toMatchObject({ passed: false });
+  });
+
+  test('requests do not queue in a busy tunnel, where they would time out', async (context) => {
+    const waiting = {};
+    const oneAtATime = (name) => {
+      let queue = Promise.resolve();
+      waiting[name] = 0;
+      return () => {
+        waiting[name]++;
+        queue = queue.then(() => sleep(30)).finally(() => waiting[name]--);
+        return queue.then(good);
+      };
+    };
+    const { fleet } = await fleetOf(context, { old: oneAtATime('old'), new: oneAtATime('new') });
+    const reach = async ({ name, address }) => ({
+      address,
+      isBusy: () => waiting[name] >= 2,
+      async close() {},
+    });
+    const sides = sidesOf(NEW, () => fleet, { reach });
+    const verdict = await verdictOf(
+      await started(context, { ...options, rate: 500, timeoutMs: 3000 }, sides),
+    );
+    context.expect(verdict).toMatchObject({ passed: true, detail: expect.stringContaining('failed 0 of') });
   });
 
   test('an instance that is stopped on purpose is not held against the version', async (context) => {

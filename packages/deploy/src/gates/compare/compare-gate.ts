@@ -68,7 +68,7 @@ function start(source: Source, options: CompareGateOptions, { sides, comparisons
 
   function verdict(): Verdict {
     const result = comparison.result();
-    const detail = describeResult(result);
+    const detail = describeResult(result, open.causes?.());
     if (comparison.hasFailed) return { passed: false, detail };
 
     const problem = open.problem();

@@ -33,6 +33,10 @@ export class InstanceClient {
     return new InstanceClient(instance, request, await access.reach(instance, { signal, onEvent() {} }));
   }
 
+  get isBusy(): boolean {
+    return this.#tunnel.isBusy?.() ?? false;
+  }
+
   send(signal: AbortSignal): Promise<ProbeFailure | undefined> {
     const { status, timeoutMs } = this.#request;
     // A new connection through a tunnel can take longer than the request.

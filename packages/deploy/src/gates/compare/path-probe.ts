@@ -19,6 +19,7 @@ export class PathProbe implements OpenSource {
   readonly #clients: Readonly<Record<Side, SideClients>>;
   /** For each instance, the number of the latest request that it has answered well. */
   readonly #latestSuccess = new WeakMap<InstanceClient, number>();
+  readonly #causes = new Set<string>();
   #timer: NodeJS.Timeout | undefined;
   #counting = Promise.resolve();
   #sent = 0;
@@ -52,6 +53,10 @@ export class PathProbe implements OpenSource {
     return this.#clients.new.problem;
   }
 
+  causes(): string[] {
+    return [...this.#causes];
+  }
+
   hint(): string | undefined {
     return this.#sides.instances('new').some(canAnswer) ? undefined : 'no instance of it is ready';
   }
@@ -80,29 +85,37 @@ export class PathProbe implements OpenSource {
     const number = this.#sent++;
     const outcome = this.#outcome(side, client, number).catch(() => undefined);
     this.#counting = this.#counting.then(async () => {
-      const hasFailed = await outcome;
-      if (hasFailed !== undefined)
-        this.#onCounts(oneRequest(side, hasFailed), number < this.#firstOfStep, client.instance.name);
+      const counted = await outcome;
+      if (counted) {
+        const { failure } = counted;
+        if (failure !== undefined && side === 'new') this.#causes.add(failure);
+        const counts = oneRequest(side, failure !== undefined);
+        this.#onCounts(counts, number < this.#firstOfStep, client.instance.name);
+      }
       this.#counted++;
     });
   }
 
-  /** Whether the request failed, or undefined if it must not be counted. */
-  async #outcome(side: Side, client: InstanceClient, number: number): Promise<boolean | undefined> {
+  /** Gives the cause of any failure, or undefined if the request must not be counted. */
+  async #outcome(
+    side: Side,
+    client: InstanceClient,
+    number: number,
+  ): Promise<{ failure?: string } | undefined> {
     const { signal } = this.#closing;
     const failure = await client.send(signal);
     signal.throwIfAborted();
     if (!failure) {
       this.#oldHasRoute ||= side === 'old';
       this.#latestSuccess.set(client, Math.max(number, this.#latestSuccess.get(client) ?? 0));
-      return false;
+      return {};
     }
     const { status, cause } = failure;
     // Until the old version has answered this path well, ignore its statuses below 500. The route may be new,
     // and its 404s would count as a failing old version. After that, a status such as 429 counts on both
     // sides.
     if (side === 'old' && !this.#oldHasRoute && status !== undefined && status < 500) return undefined;
-    if (status !== undefined && status !== 503) return true;
+    if (status !== undefined && status !== 503) return { failure: cause };
 
     const isBroken = status === undefined && cause !== NO_ANSWER;
     if (isBroken) this.#clients[side].reopenSoon(client);
@@ -116,7 +129,7 @@ export class PathProbe implements OpenSource {
       // A later success shows that it was not shutting down, so the failure counts. That doesn't hold for a
       // broken connection, since a stopping instance may still answer on its other ones.
       const hasRecovered = !isBroken && (this.#latestSuccess.get(client) ?? -1) >= firstSentAfter;
-      if (hasRecovered || performance.now() >= deadline) return true;
+      if (hasRecovered || performance.now() >= deadline) return { failure: cause };
       await sleep(LOOK_MS, undefined, { signal });
     }
   }

@@ -42,10 +42,10 @@ export class SideClients {
     return this.#slots.length > 0 && !this.#slots.some(({ client }) => client) ? this.#problem : undefined;
   }
 
-  /** The client whose turn it is, if any is open. */
+  /** The client whose turn it is, if any is open and can take a request. */
   next(): InstanceClient | undefined {
     this.#follow();
-    const clients = this.#slots.flatMap(({ client }) => client ?? []);
+    const clients = this.#slots.flatMap(({ client }) => (client && !client.isBusy ? client : []));
     return clients[this.#turn++ % clients.length];
   }
 

@@ -29,6 +29,8 @@ export interface OpenSource {
   underWay?(): () => boolean;
   /** Why the counts can't be trusted at present. There is no pass meanwhile. */
   problem(): string | undefined;
+  /** How the new version's requests have failed, such as "HTTP 502", if the source can tell. */
+  causes?(): readonly string[];
   /** What may explain a lack of requests to the new version. */
   hint(): string | undefined;
   close(): Promise<void>;
