@@ -109,7 +109,7 @@ describe.skipIf(lacks('docker-registry', 'buildah'))('images that are built from
   });
 
   test('a base that fails stops only what has to be built on it', async () => {
-    const { cwd, outcomes } = shop();
+    const { cwd, run } = shop();
     writeTree(cwd, {
       'base/Dockerfile': 'FROM scratch\nCOPY missing /\n',
       'web/Dockerfile': 'FROM scratch\nCOPY . /\n',
@@ -117,7 +117,14 @@ describe.skipIf(lacks('docker-registry', 'buildah'))('images that are built from
     writeTree(cwd, {
       'hashroll.yaml': readFileSync(join(cwd, 'hashroll.yaml'), 'utf8').replace('"start":"service:base"', ''),
     });
-    expect(await outcomes('build')).toEqual(['api PARENT_FAILED', 'web built', 'base BUILD_FAILED']);
+    const { json, stderr } = await run('build');
+    expect(json.services).toMatchObject([
+      { name: 'api', error: { code: 'PARENT_FAILED' } },
+      { name: 'web', outcome: 'built' },
+      { name: 'base', error: { code: 'BUILD_FAILED' } },
+    ]);
+    expect(stderr).toMatch(/^api: it is built from base, which failed$/m);
+    expect(stderr.match(/no such file/g), stderr).toHaveLength(1);
   });
 
   test('services with equal inputs are built once, and copied to another repository', async () => {

@@ -77,7 +77,7 @@ describe.skipIf(lacks('docker-registry', 'htpasswd'))('pipeline prepare and fini
     expect(await first.digestAt('other-aaaaaaa')).toBe(winner.digest);
   });
 
-  test('a gated miss fails the build job, and a pushed candidate opens no gate', async () => {
+  test('a miss that the policy refuses fails the build job, and a pushed candidate is no way around it', async () => {
     const ci = jobs();
     const { fingerprint } = (await ci.prepare()).json.services[0];
     await ci.build();
