@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import type { Options } from 'tsup';
+import { directImports } from './scripts/direct-imports';
 import { licenceNotices } from './scripts/licence-notices';
 
 const node: Options = { target: 'node20.19', removeNodeProtocol: false, clean: true };
@@ -45,5 +46,5 @@ export const app: Options = {
   banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
   // The bundled AWS SDK is one that supports Node 20, so its notice about later ones is not for our users.
   env: { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' },
-  esbuildPlugins: [licenceNotices, shakeKubernetesClient],
+  esbuildPlugins: [directImports, licenceNotices, shakeKubernetesClient],
 };

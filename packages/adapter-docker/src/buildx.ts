@@ -3,7 +3,6 @@ import { join, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { parseReference } from '@hashroll/registry';
 import { runBuildStep } from '@hashroll/reuse';
-import { execa } from 'execa';
 import { buildFlags } from './build-flags';
 import type { Build, Environment, Logins } from './docker-options';
 import { dockerFolder, readLoginFile } from './login-files';
@@ -104,6 +103,7 @@ async function withLogins({ env, folder }: Build, auths: Logins): Promise<Enviro
 }
 
 async function ask(args: readonly string[], env: Environment): Promise<string> {
+  const { execa } = await import('execa');
   const { stdout } = await execa('docker', args, {
     env,
     extendEnv: false,

@@ -1,5 +1,4 @@
 import { HashrollError } from '@hashroll/errors';
-import { execa } from 'execa';
 import type { DockerBuilderOptions, Tool } from './docker-options';
 
 const PROBE_MS = 30_000;
@@ -19,6 +18,7 @@ export async function findTool({
 }: Pick<DockerBuilderOptions, 'tool' | 'env'> & {
   readonly signal?: AbortSignal | undefined;
 }): Promise<Tool> {
+  const { execa } = await import('execa');
   const reasons: string[] = [];
   for (const candidate of tool ? [tool] : (Object.keys(PROBES) as Tool[])) {
     const probe = await execa(candidate, PROBES[candidate], {

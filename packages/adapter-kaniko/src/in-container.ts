@@ -5,7 +5,6 @@ import { join } from 'node:path';
 import { HashrollError } from '@hashroll/errors';
 import { isLoopback } from '@hashroll/registry';
 import { runBuildStep } from '@hashroll/reuse';
-import { execa } from 'execa';
 import type { Build, Engine, KanikoBuilderOptions } from './builder-options';
 import { FILES } from './executor-call';
 import { DEFAULT_KANIKO_IMAGE } from './kaniko-options';
@@ -63,6 +62,7 @@ export async function findEngine(build: KanikoBuilderOptions): Promise<Engine> {
   );
 }
 
-function ask(engine: Engine, args: readonly string[], { env }: KanikoBuilderOptions) {
+async function ask(engine: Engine, args: readonly string[], { env }: KanikoBuilderOptions) {
+  const { execa } = await import('execa');
   return execa(engine, args, { env, extendEnv: false, stdin: 'ignore', reject: false, timeout: 60_000 });
 }

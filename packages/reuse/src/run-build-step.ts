@@ -1,6 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
 import { HashrollError, redact } from '@hashroll/errors';
-import { execa } from 'execa';
 import type { BuilderOptions } from './builder';
 
 export interface BuildStep {
@@ -17,6 +16,7 @@ const TAIL_LINES = 15;
 
 /** For builders: runs a program, passing its output on with secrets masked. */
 export async function runBuildStep(step: BuildStep, { signal, onEvent }: BuilderOptions): Promise<void> {
+  const { execa } = await import('execa');
   const [program, ...args] = step.command;
   let tail: string[] = [];
   // biome-ignore lint/correctness/useYield: execa keeps only the lines that are yielded

@@ -1,4 +1,3 @@
-import { commandOwner } from '@hashroll/deploy';
 import * as z from 'zod/mini';
 import { command, duration, flag, optional, section } from '../config/fields';
 import { secretVariables } from '../pipeline/secret-variables';
@@ -23,6 +22,7 @@ export const commands: OwnerKind<Config> = {
   }),
 
   async create({ timeout, ...config }, { root, env, cluster }) {
+    const { commandOwner } = await import('@hashroll/deploy');
     return commandOwner({
       ...config,
       timeoutMs: timeout,

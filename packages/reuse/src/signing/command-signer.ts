@@ -3,7 +3,6 @@ import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, statSync, write
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { HashrollError } from '@hashroll/errors';
-import { execa } from 'execa';
 import type { Signer } from './keys';
 
 export interface CommandSignerOptions {
@@ -43,6 +42,7 @@ async function run(
   folder: string,
   signal: AbortSignal | undefined,
 ): Promise<Buffer> {
+  const { execa } = await import('execa');
   const [input, output, errors] = [join(folder, 'in'), join(folder, 'out'), join(folder, 'err')];
   writeFileSync(input, message);
   const files = [openSync(input, 'r'), openSync(output, 'w'), openSync(errors, 'w')];
