@@ -1,4 +1,5 @@
 import { PassThrough, Readable } from 'node:stream';
+import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, it, vi } from 'vitest';
 import { inBatches } from './batches';
@@ -11,9 +12,10 @@ it('gives the same bytes, in whole batches but for the last', () =>
       fc.array(fc.uint8Array({ minLength: 1 })),
       fc.integer({ min: 1, max: 40 }),
       async (chunks, size) => {
-        const batches = await collect(Readable.from(chunks, { objectMode: false }), size);
+        const read = await collect(Readable.from(chunks, { objectMode: false }), size);
+        const batches = read.map((batch) => Buffer.concat(batch));
         expect(Buffer.concat(batches)).toEqual(Buffer.concat(chunks));
-        expect(batches.slice(0, -1).filter(({ length }) => length !== size)).toEqual([]);
+        expect(batches.slice(0, -1).filter(({ length }) => length < size)).toEqual([]);
       },
     ),
   ));
@@ -25,6 +27,24 @@ it('sees life in less than a batch, and fails when the stream does', async () =>
     await vi.waitFor(() => expect(onWait).toHaveBeenCalledTimes(waits));
     source.write('a');
   }
+  expect(onWait.mock.calls.slice(0, 3)).toEqual([[0], [1], [2]]);
   source.destroy(new Error('cut'));
   await expect(reading).rejects.toThrow('cut');
+});
+
+it('reads no further while its reader is busy', async () => {
+  let produced = 0;
+  const source = new Readable({
+    highWaterMark: 10,
+    read() {
+      produced += 10;
+      this.push(Buffer.alloc(10));
+    },
+  });
+  const batches = inBatches(source, 100, () => {})[Symbol.asyncIterator]();
+  await batches.next();
+  await setImmediate();
+  expect(produced).toBeLessThanOrEqual(220);
+  await batches.return();
+  expect(source.destroyed).toBe(true);
 });

@@ -1,4 +1,5 @@
-import { Readable } from 'node:stream';
+import { once } from 'node:events';
+import type { ClientRequest } from 'node:http';
 import { type Pool, READ_AHEAD_BYTES, type TlsSettings } from './pool';
 
 /** Under the 5 s after which many servers close an idle connection. */
@@ -19,12 +20,19 @@ export async function directPool(protocol: string, tls: TlsSettings): Promise<Po
           answer.on('close', () => sent.writableEnded || sent.destroy());
           resolve({ status: answer.statusCode ?? 0, headers: answer.headersDistinct, body: answer });
         });
-        if (!body || body instanceof Uint8Array) return void sent.end(body);
-        // Not `pipeline`, which would report a failure of the source as a lost connection.
-        const source = Readable.from(body, { objectMode: false });
-        source.on('error', (error) => sent.destroy(error)).pipe(sent);
-        sent.on('close', () => source.destroy());
+        if (!body || body instanceof Uint8Array) sent.end(body);
+        else upload(body, sent).catch((error) => sent.destroy(error));
       }),
     close: async () => agent.destroy(),
   };
+}
+
+/** Not `pipeline`, which would report a failure of the source as a lost connection. */
+async function upload(chunks: AsyncIterable<Uint8Array>, sent: ClientRequest): Promise<void> {
+  const closed = new AbortController();
+  sent.on('close', () => closed.abort());
+  for await (const chunk of chunks) {
+    if (!sent.write(chunk)) await once(sent, 'drain', { signal: closed.signal });
+  }
+  sent.end();
 }

@@ -46,14 +46,12 @@ export async function exchange(
   }
 
   async function* download(source: Readable): AsyncIterable<Uint8Array> {
-    let passedOn = 0;
-    const onWait = () => watchdog.progress(passedOn + source.readableLength, timeoutMs);
+    const onWait = (received: number) => watchdog.progress(received, timeoutMs);
     try {
       watchdog.allow(timeoutMs);
       for await (const batch of inBatches(source, BATCH_BYTES, onWait)) {
-        passedOn += batch.length;
         watchdog.pause();
-        yield batch;
+        for (const chunk of batch) yield chunk;
         watchdog.allow(timeoutMs);
       }
     } catch (error) {
