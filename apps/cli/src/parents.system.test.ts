@@ -147,7 +147,7 @@ describe.skipIf(lacks('docker-registry', 'buildah'))('images that are built from
     const forced = async (names) =>
       (await hashroll(['build', ...names, '--force', '--dry-run'], { cwd, env: buildahEnvironment() }))
         .stderr;
-    expect(await forced(['api'])).toMatch(/equal inputs in another repository .* too: cron$/m);
+    expect(await forced(['api'])).toMatch(/equal inputs in another repository .* too: cron \[\w+\]$/m);
     expect(await forced(['api', 'cron'])).not.toContain('old image');
   });
 
