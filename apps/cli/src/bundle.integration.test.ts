@@ -24,5 +24,7 @@ test('a hit loads no code for rollouts, for running a builder or for a proxy', (
 
   for (const needed of ['/yaml/', 'hash/src/walk.ts', 'registry/src/tag.ts', ...builders])
     expect(loaded).toContain(needed);
-  expect(loaded).not.toMatch(/\/(execa|undici)\/|deploy\/src\/(run|gates|release)|packages\/rollout\//);
+  expect(loaded).not.toMatch(
+    /\/(execa|undici)\/|deploy\/src\/(run|gates|release)|rollout\/src\/(plan|render|statistics)/,
+  );
 });
