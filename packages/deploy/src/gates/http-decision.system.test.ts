@@ -177,3 +177,27 @@ test.each([
   const world = () => ({ old: limit / 2, fresh: 0.2, shares: [1 / 40], skew: 1, hold: 0, reach });
   expect(endings({ world, limits: [limit] }).canary).toBeGreaterThan(0.99);
 });
+
+// The table in docs/reference/gates.md.
+test.each([
+  [0, { 0.05: 1, 0.2: 1, 1: 1 }],
+  [0.05, { 0.2: 69, 1: 21 }],
+  [0.01, { 0.05: 18, 0.2: 12, 1: 11 }],
+  [0.001, { 0.05: 4, 0.2: 4, 1: 11 }],
+])('under a limit of %d, the median failures before a verdict are %o', (maxErrorRate, expected) => {
+  const world = { burst: 1, random: seeded(16) };
+  function failuresUntilStopped(rate) {
+    const decision = new HttpDecision({ maxErrorRate, requests: 50 });
+    decision.beginHold({ phase: 'baking' });
+    const stream = new Stream(decision.balancer, rate, world);
+    let failures = 0;
+    while (decision.decide() !== 'fail') {
+      if (stream.clean === 0) failures++;
+      stream.send(Math.max(stream.clean, 1));
+    }
+    return failures;
+  }
+  const median = (rate) =>
+    Array.from({ length: 1001 }, () => failuresUntilStopped(Number(rate))).sort((a, b) => a - b)[500];
+  expect(Object.fromEntries(Object.keys(expected).map((rate) => [rate, median(rate)]))).toEqual(expected);
+});
