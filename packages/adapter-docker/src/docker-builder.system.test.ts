@@ -239,7 +239,9 @@ describe.skipIf(lacks('docker-registry', 'htpasswd', 'openssl', 'busybox'))('wit
     });
 
     it('reports a failed step with its last lines', async () => {
-      const Dockerfile = `FROM ${base}\nRUN echo no such $((6*7)); exit 3\n`;
+      // Under chroot isolation, Buildah may exit before it has relayed a step's last output. More blanks than a
+      // pipe holds keep the step alive until its line has been passed on.
+      const Dockerfile = `FROM ${base}\nRUN echo no such $((6*7)); printf '%100000s\\n' ''; exit 3\n`;
       const { code, message, hint } = await build({ Dockerfile }).catch((error) => error);
       expect([code, hint], `${message}\n${hint}`).toEqual([
         'BUILD_FAILED',
