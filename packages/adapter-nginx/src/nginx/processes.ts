@@ -30,12 +30,12 @@ export async function readProcesses(
     among?.map(({ pid }) => `/proc/${pid}`).join(' ') ??
     '$(grep -ls "^PPid:[[:space:]]*$m\\$" /proc/[0-9]*/status)';
   const { text, stderr } = await shell.run(
-    `m=; read -r m <${quote(pidFile)}
+    `( m=; read -r m <${quote(pidFile)}
     [ -e ${quote(`${pidFile}.oldbin`)} ] && echo upgrading
     t=; read -r t 2>/dev/null <"/proc/$m/stat"; printf 'stat %s\\n' "\${t##*) }"
     for f in "/proc/$m" ${candidates}; do
       p=\${f%/status}; t=; read -r t 2>/dev/null <"$p/cmdline"; printf '%s %s\\n' "\${p#/proc/}" "$t"
-    done`,
+    done )`,
   );
   if (text.startsWith('upgrading')) {
     throw new HashrollError(

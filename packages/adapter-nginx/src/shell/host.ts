@@ -41,8 +41,12 @@ export class Host {
     });
   }
 
+  /**
+   * It runs in a subshell. A variable that it sets would otherwise replace the user's of that name, for every
+   * program that this shell starts later.
+   */
   run(script: string, options?: RunOptions): Promise<Output> {
-    return this.borrow((shell) => shell.run(script, options));
+    return this.borrow((shell) => shell.run(`(\n${script}\n)`, options));
   }
 
   async close(): Promise<void> {

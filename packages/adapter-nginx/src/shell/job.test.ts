@@ -3,6 +3,7 @@ import { until } from '@hashroll/testkit/daemon';
 import { scratch } from '@hashroll/testkit/scratch';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
+import { readProcesses } from '../nginx/processes';
 import { Hosts } from './host';
 import { runJob, tryJob } from './job';
 import { printBytes } from './quote';
@@ -26,6 +27,15 @@ test('arguments, variables and input stay text', async () => {
     }),
     { numRuns: 30 },
   );
+});
+
+test("a script's variables don't replace those of a later job", async () => {
+  const own = new Hosts({ cwd, env: { PATH: process.env.PATH, L: 'mine', m: 'too' } });
+  const one = own.get();
+  await one.run('L=lock');
+  await one.borrow((shell) => readProcesses(shell, { pidFile: 'none.pid', place: '' })).catch(() => {});
+  expect(await runJob(one, ['sh', '-c', 'echo "$L $m"'], { what })).toBe('mine too');
+  await own.close();
 });
 
 test('every byte gets through the shell', async () => {

@@ -45,6 +45,13 @@ describe.skipIf(lacksNginx).concurrent('a task through commands.run', () => {
     await context.expect(follow(task)).rejects.toThrow('was removed');
   });
 
+  test('gets the variables of the job as they are', async (context) => {
+    const env = { ...process.env, d: 'mine', seconds: 'too' };
+    const { tasks, request } = await setUp(context, 'echo "$d $seconds"', { env });
+    const { lines } = await follow(await tasks().start(request, call));
+    context.expect(lines).toEqual(['mine too']);
+  });
+
   test('runs once, though runners ask together and after it has ended', async (context) => {
     const { tasks, request, rig } = await setUp(context, 'echo no table; exit 3');
     const started = await Promise.all([1, 2, 3].map(() => tasks().start(request, call)));

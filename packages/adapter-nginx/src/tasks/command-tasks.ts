@@ -23,25 +23,25 @@ const WATCHDOG_MARGIN_SECONDS = 5;
 const CHUNK_BYTES = 1024 * 1024;
 
 /**
- * Runs in a session of its own, with the task's folder in $d. The lock is held for as long as the program
+ * Runs in a session of its own, with the task's folder in $_folder. The lock is held for as long as the program
  * lives. Only one supervisor can create `pid`, and only that one runs the program. The pipe lets the program
- * reopen /dev/stderr, which would empty a file.
+ * reopen /dev/stderr, which would empty a file. The underscores keep the program's own variables intact.
  */
-const SUPERVISOR = `d=$1; seconds=$2; shift 2
-exec 9>>"$d/lock" && flock -s 9 && (set -C; echo $$ >"$d/pid") || exit
+const SUPERVISOR = `_folder=$1; _seconds=$2; shift 2
+exec 9>>"$_folder/lock" && flock -s 9 && (set -C; echo $$ >"$_folder/pid") || exit
 trap : TERM
-( trap 'kill $!; exit' TERM; sleep $seconds & wait $!
-  [ -e "$d" ] && [ ! -e "$d/exit" ] || exit
-  trap '' TERM; true >"$d/stopped"; kill -TERM 0; sleep ${STOP_SECONDS}; kill -KILL 0 ) 9>&- &
-{ trap : TERM; (exec "$@"); echo $? >"$d/exit"; } 2>&1 | { trap '' TERM; cat >>"$d/output"; cat >/dev/null; }
+( trap 'kill $!; exit' TERM; sleep $_seconds & wait $!
+  [ -e "$_folder" ] && [ ! -e "$_folder/exit" ] || exit
+  trap '' TERM; true >"$_folder/stopped"; kill -TERM 0; sleep ${STOP_SECONDS}; kill -KILL 0 ) 9>&- &
+{ trap : TERM; (exec "$@"); echo $? >"$_folder/exit"; } 2>&1 | { trap '' TERM; cat >>"$_folder/output"; cat >/dev/null; }
 kill $!`;
 
 /** Prints a task's state. It tests the lock first, since the files no longer change once that is free. */
-const REPORT = `if [ -e "$d/pid" ]; then
-  l=free; flock -n 7 7<"$d/lock" || l=held
-  e=; read -r e 2>/dev/null <"$d/exit" || e=
-  s=; [ ! -e "$d/stopped" ] || s=stopped
-  echo "\${d##*/},$l,$s,$e"
+const REPORT = `if [ -e "$_folder/pid" ]; then
+  l=free; flock -n 7 7<"$_folder/lock" || l=held
+  e=; read -r e 2>/dev/null <"$_folder/exit" || e=
+  s=; [ ! -e "$_folder/stopped" ] || s=stopped
+  echo "\${_folder##*/},$l,$s,$e"
 fi`;
 
 /** What the program left in the background may hold its output open, and gets this long to finish printing. */
@@ -59,7 +59,7 @@ export function commandTasks(commands: CommandsOptions, timeoutMs: number): Task
   const instances = commandRuntime(commands, timeoutMs);
 
   async function shell({ server, signal }: TaskScope, what: string, script: string, handle = '') {
-    const output = await server.host.run(`d=${ROOT}/${quote(handle)}\n${script}`, {
+    const output = await server.host.run(`_folder=${ROOT}/${quote(handle)}\n${script}`, {
       what,
       timeoutMs,
       signal,
@@ -76,7 +76,7 @@ export function commandTasks(commands: CommandsOptions, timeoutMs: number): Task
     shell(
       scope,
       'stopping a task',
-      `true >"$d/stopped" && read -r p <"$d/pid" && { kill -${name} -$p; true; }`,
+      `true >"$_folder/stopped" && read -r p <"$_folder/pid" && { kill -${name} -$p; true; }`,
       handle,
     );
 
@@ -91,7 +91,7 @@ export function commandTasks(commands: CommandsOptions, timeoutMs: number): Task
     },
 
     async list(scope, slot) {
-      const script = `if [ -e "$d" ]; then ls "$d" >/dev/null && for d in "$d"${quote(slot)}-*; do ${REPORT}; done; fi`;
+      const script = `if [ -e "$_folder" ]; then ls "$_folder" >/dev/null && for _folder in "$_folder"${quote(slot)}-*; do ${REPORT}; done; fi`;
       return statesIn((await shell(scope, 'listing tasks', script)).text);
     },
 
@@ -111,8 +111,8 @@ export function commandTasks(commands: CommandsOptions, timeoutMs: number): Task
       const variables = { ...variablesOf(server, image), HASHROLL_COMMAND: commandLine(command) };
       const exports = Object.entries(variables).map(([name, value]) => `${name}=${quote(value)}`);
       const seconds = Math.ceil(limitMs / 1000) + WATCHDOG_MARGIN_SECONDS;
-      const script = `(umask 077; mkdir -p "$d" && true >>"$d/output") && ( export ${exports.join(' ')}
-        setsid sh -c ${quote(SUPERVISOR)} sh "$d" ${seconds} ${commandLine([...commands.run, ...command])} >/dev/null 2>&1 3<&- & )`;
+      const script = `(umask 077; mkdir -p "$_folder" && true >>"$_folder/output") && ( export ${exports.join(' ')}
+        setsid sh -c ${quote(SUPERVISOR)} sh "$_folder" ${seconds} ${commandLine([...commands.run, ...command])} >/dev/null 2>&1 3<&- & )`;
       await shell(scope, 'starting a task', script, handle);
       const hasBegun = async () => {
         state = await inspect(scope, handle);
@@ -135,7 +135,7 @@ export function commandTasks(commands: CommandsOptions, timeoutMs: number): Task
     openOutput(handle) {
       let offset = 0;
       return async (scope, hasEnded) => {
-        const script = `tail -c +${offset + 1} "$d/output"${hasEnded ? '' : ` | head -c ${CHUNK_BYTES}`}`;
+        const script = `tail -c +${offset + 1} "$_folder/output"${hasEnded ? '' : ` | head -c ${CHUNK_BYTES}`}`;
         const { bytes } = await shell(scope, "reading a task's output", script, handle);
         const whole = bytes.lastIndexOf('\n') + 1;
         const length = hasEnded || (whole === 0 && bytes.length === CHUNK_BYTES) ? bytes.length : whole;
@@ -167,7 +167,8 @@ export function commandTasks(commands: CommandsOptions, timeoutMs: number): Task
 
     async remove(scope, handle) {
       // In one step, or a supervisor that came second could find `pid` gone, and run the program again.
-      const script = '[ ! -e "$d" ] || { mv "$d" "$d.$$" && rm -rf "$d.$$"; } || [ ! -e "$d" ]';
+      const script =
+        '[ ! -e "$_folder" ] || { mv "$_folder" "$_folder.$$" && rm -rf "$_folder.$$"; } || [ ! -e "$_folder" ]';
       await shell(scope, 'removing a task', script, handle);
     },
   };
