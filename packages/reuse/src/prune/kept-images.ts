@@ -52,8 +52,15 @@ export function keptImages(facts: Facts, rules: Rules): Map<StoredImage, Reason>
 
   const digestsOf = digestFinder(images);
   for (const reason of Object.keys(KEEPING_ROLES) as (keyof typeof KEEPING_ROLES)[]) {
-    for (const use of uses.filter(({ role }) => role === reason))
-      keep(digestsOf(use.image).flatMap(holding), { reason, detail: KEEPING_ROLES[reason](use) });
+    const held = uses
+      .filter(({ role }) => role === reason)
+      .map((use) => ({ use, copies: digestsOf(use.image).flatMap(holding) }));
+    // Production's copy is explained by production, even if staging runs the same digest.
+    for (const { use, copies } of held) {
+      const named = copies.filter(({ repository }) => use.image.startsWith(`${repository}@`));
+      keep(named, { reason, detail: KEEPING_ROLES[reason](use) });
+    }
+    for (const { use, copies } of held) keep(copies, { reason, detail: KEEPING_ROLES[reason](use) });
   }
   for (const [digest, reason] of keptApprovals(images, uses, lastUsed, rules))
     keep(byDigest.get(digest), reason);

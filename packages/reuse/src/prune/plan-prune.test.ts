@@ -66,6 +66,7 @@ function plan(repositories, options = {}) {
     Object.fromEntries(verdicts.map(({ result }) => [nameOf(result.reference), value(result)]));
   return {
     reasons: each([...removals, ...kept], ({ reason }) => reason),
+    details: each(kept, ({ detail }) => detail),
     order: removals.map(({ result }) => nameOf(result.reference)),
     parts: each(removals, ({ parts }) => parts.map(nameOf)),
     bytes: each(removals, ({ bytes }) => bytes),
@@ -310,4 +311,15 @@ test("in a shared repository, one service's approvals don't push out another's",
   const uses = [{ ...use('approved', 'a', 'staging', 99), service: 'web' }, ...inOrder('bc')];
   const { reasons } = plan({ api: FOUR }, { uses, about: { api: { services: ['api', 'web'] } } });
   expect(reasons).toEqual({ a: 'approved', b: 'unused', c: 'approved', d: 'approved' });
+});
+
+test('each copy of a digest is explained by the environment that pulls it from there', () => {
+  const uses = [
+    { ...use('running', 'a'), image: `r.test/api@${digest('a')}` },
+    { ...use('running', 'a', 'production'), image: `r.test/live@${digest('a')}` },
+  ];
+  expect(plan({ api: { a: {} }, live: { a: {} } }, { uses }).details).toEqual({
+    a: 'api runs it in staging',
+    'live@a': 'api runs it in production',
+  });
 });
