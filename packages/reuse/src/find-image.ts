@@ -18,6 +18,8 @@ export type Policy = Gate;
 
 export interface FindOptions extends ReuseOptions {
   readonly fingerprint: string;
+  /** Its name, for the commands that a refusal suggests. */
+  readonly service?: string | undefined;
   /** An image found by its label alone must cover these. */
   readonly platforms?: readonly string[] | undefined;
   /** The environment's policy. */

@@ -14,3 +14,18 @@ test('an image that has not passed is named by a short digest', async () => {
     'An image of these inputs exists (sha256:aaaaaaaaaaaa), but it has not passed staging.',
   ]);
 });
+
+test('an approval that was moved to other inputs is not blamed on retention', async () => {
+  const image = { digest: `sha256:${'c'.repeat(64)}`, labels: {}, platforms: ['linux/amd64'] };
+  const { hint } = await refusal({
+    registry: { getImage: async () => image, resolve: async () => undefined },
+    repository: 'r.test/api',
+    service: 'api',
+    fingerprint: `v1-${'b'.repeat(32)}`,
+    gate: { kind: 'approved', environment: 'staging' },
+  });
+  expect(hint.split('\n')).toEqual([
+    "The approval's tag names an image of other inputs (sha256:cccccccccccc). Find out who moved it.",
+    'Deploy this commit to staging first, or record that it passed: hashroll approve api --env staging',
+  ]);
+});

@@ -1,8 +1,8 @@
 import { HashrollError, isHashrollError } from '@hashroll/errors';
 import type { HashedInputs } from '@hashroll/hash';
 import { explainMiss } from './explain-inputs';
-import { type FindOptions, findByTag } from './find-image';
-import { inputsTag, markerTag } from './own-tags';
+import { type FindOptions, findByTag, hasFingerprint } from './find-image';
+import { approvalTag, inputsTag, markerTag } from './own-tags';
 import { optionally } from './reuse-options';
 import { readApproval } from './revoke-approval';
 import { checkTrust } from './signing/check-trust';
@@ -16,21 +16,27 @@ export async function refusal(job: Job): Promise<HashrollError> {
   const approvedIn = policy?.kind === 'approved' ? policy.environment : undefined;
   const withdrawn = approvedIn === undefined ? undefined : await withdrawal(job, approvedIn);
   if (withdrawn) return withdrawn;
-  const [explanation, earlier] = await Promise.all([
+  const [explanation, earlier, movedTo] = await Promise.all([
     hashed && explainMiss({ ...job, hashed }),
     findEarlierBuild(job),
+    approvedIn && movedApproval(job, approvedIn),
   ]);
 
   const lines: string[] = [];
   const wasApproved = explanation?.approvedIn !== undefined && explanation.against === fingerprint;
-  if (wasApproved || (earlier?.inputs && !earlier.marker)) {
+  if (movedTo) {
+    lines.push(
+      `The approval's tag names an image of other inputs (${short(movedTo)}). Find out who moved it.`,
+    );
+  } else if (wasApproved || (earlier?.inputs && !earlier.marker)) {
     lines.push(
       `These inputs were ${wasApproved ? 'approved' : 'built'} before, so a retention rule has probably removed the image or its tag.`,
       `Make the retention rules of ${repository} keep tags that start with hr-.`,
     );
   } else if (approvedIn && earlier?.marker) {
-    const digest = earlier.marker.replace(/(?<=:.{12}).*/, '');
-    lines.push(`An image of these inputs exists (${digest}), but it has not passed ${approvedIn}.`);
+    lines.push(
+      `An image of these inputs exists (${short(earlier.marker)}), but it has not passed ${approvedIn}.`,
+    );
   }
   if (explanation?.summary) {
     lines.push(`Since the last ${explanation.approvedIn ? 'approval' : 'image'}: ${explanation.summary}`);
@@ -42,9 +48,9 @@ export async function refusal(job: Job): Promise<HashrollError> {
       hint: lines.join('\n'),
     });
   }
-  lines.push(
-    `Deploy this commit to ${approvedIn} first, or record that it passed: hashroll approve --env ${approvedIn}`,
-  );
+  // Without the service's name, the command would approve all the others too, even those that were revoked.
+  const approve = ['hashroll approve', job.service, '--env', approvedIn].filter(Boolean).join(' ');
+  lines.push(`Deploy this commit to ${approvedIn} first, or record that it passed: ${approve}`);
   return new HashrollError(
     'REFUSED_NOT_APPROVED',
     `no image for ${fingerprint} was approved in ${approvedIn}`,
@@ -52,6 +58,17 @@ export async function refusal(job: Job): Promise<HashrollError> {
       hint: lines.join('\n'),
     },
   );
+}
+
+function short(digest: string): string {
+  return digest.replace(/(?<=:.{12}).*/, '');
+}
+
+/** The digest that the approval's tag names, if that image has another fingerprint. */
+async function movedApproval(job: Job, environment: string): Promise<string | undefined> {
+  const { registry, repository, fingerprint, signal } = job;
+  const image = await registry.getImage(repository, approvalTag(fingerprint, environment), { signal });
+  return image && !hasFingerprint(image, job) ? image.digest : undefined;
 }
 
 async function withdrawal(job: Job, environment: string): Promise<HashrollError | undefined> {

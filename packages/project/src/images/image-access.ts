@@ -7,6 +7,7 @@ import { type EnvironmentOptions, type Placement, place, placeParent, recordsRep
 
 /** How to reach one service's images: the options that the calls of the reuse package have in common. */
 export interface ImageAccess extends Placement {
+  readonly service: string;
   readonly registry: Registry;
   readonly records: string | undefined;
   readonly label: string | undefined;
@@ -53,7 +54,7 @@ export async function withImages<T>(
       : placements.get(service);
     if (!placement) throw new Error(`${service} is not one of the chosen services`);
     const onEvent = (event: ReuseEvent) => project.onEvent?.({ source: 'service', service, event });
-    return { ...placement, registry, records, label, storeInputs, scanLimit, signal, onEvent };
+    return { ...placement, service, registry, records, label, storeInputs, scanLimit, signal, onEvent };
   }
 
   try {
