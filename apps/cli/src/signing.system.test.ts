@@ -121,6 +121,24 @@ describe.skipIf(lacks('docker-registry', 'git', 'openssl')).concurrent('signed a
     expect(refused.json.error.hint).toContain('by ada: leaks memory');
   });
 
+  test('a refusal suggests approving only its own service', async ({ expect }) => {
+    const shop = await openShop();
+    expect((await shop.verify('production')).error.hint).toContain('hashroll approve api --env staging');
+  });
+
+  test('a deploy announces its promotion once', async ({ expect }) => {
+    const shop = await openShop(({ production }, { services }) => {
+      production.images = { api: `${services.api.image}-live` };
+    });
+    await shop.approve('staging', WITH_KEY);
+    const types = [];
+    const onEvent = ({ event }) => types.push(event.type);
+    const targets = { api: new MemoryPlatform().target() };
+    const [result] = await deployServices({ ...shop.at('production'), targets, onEvent });
+    expect(result).toMatchObject({ outcome: 'deployed', approved: true });
+    expect(types.filter((type) => type === 'promoting')).toHaveLength(1);
+  });
+
   test('no command and no flag takes a forged approval', async ({ expect }) => {
     const shop = await openShop();
     await shop.forge();
@@ -437,6 +455,9 @@ describe.skipIf(lacks('docker-registry', 'git', 'openssl')).concurrent('signed a
     ["can't be read: ENOENT", { production: { from: 'staging', trust: 'keys/gone.pub' } }],
     ['is a private one', { production: { from: 'staging', trust: [staging.privateKey] } }],
     ['not the name of a file', { production: { sign: { keyFile: staging.privateKey } } }],
+    ['the name of a file, and not a key', { production: { sign: { key: process.execPath } } }],
+    ['write ${HOME} for ~', { production: { sign: { keyFile: '~/staging.key' } } }],
+    ['${EMPTY}, which is set but empty', { production: { sign: { key: '${EMPTY}' } } }],
     ['unknown key', { production: { sign: { [staging.privateKey]: '' } } }],
     ['must be a map', { production: { sign: staging.privateKey } }],
     ['exactly one of', { production: { sign: {} } }],
@@ -444,10 +465,11 @@ describe.skipIf(lacks('docker-registry', 'git', 'openssl')).concurrent('signed a
   ])('a config is refused with "%s"', async ([words, environments], { expect }) => {
     const config = { services: { api: { image: `${registry.host}/api` } }, environments };
     const cwd = scratch({ Dockerfile: 'FROM scratch', 'hashroll.yaml': JSON.stringify(config) });
-    const error = await approveServices({ cwd, env: {}, environment: 'production' }).catch(
+    const error = await approveServices({ cwd, env: { EMPTY: '' }, environment: 'production' }).catch(
       (thrown) => thrown,
     );
-    expect(error).toMatchObject({ code: 'INVALID_CONFIG', message: expect.stringContaining(words) });
+    expect(error.code).toBe('INVALID_CONFIG');
+    expect(`${error.message} ${error.hint}`).toContain(words);
     expect(JSON.stringify(error)).not.toContain(SECRET);
   });
 

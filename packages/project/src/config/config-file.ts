@@ -144,7 +144,8 @@ export class ConfigFile {
     // A misspelt key also shows as a missing one; the misspelling says more.
     const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? (issues[0] as z.core.$ZodIssue);
     const path = [...base, ...(issue.path as Path)];
-    if (issue.code !== 'unrecognized_keys') return this.invalid(path, issue.message);
+    if (issue.code !== 'unrecognized_keys')
+      return this.invalid(path, issue.message, this.#emptyVariable(path));
     const at = [...path, issue.keys[0] ?? ''];
     // Inside { }, a comma makes a key of the rest of an unquoted password.
     if (path[0] === 'registries' && this.#at([...path, 'password']) !== undefined) {
@@ -155,6 +156,12 @@ export class ConfigFile {
     if (isInSign(path) && !/^\w{1,20}$/.test(String(at.at(-1))))
       return this.invalid(path, `has an unknown key on line ${this.#yaml.lineOf(at)}`);
     return this.invalid(at, 'is an unknown key', issue.message);
+  }
+
+  /** GitHub gives a job an empty variable for a secret that it lacks. */
+  #emptyVariable(path: Path): string | undefined {
+    const name = /^\$\{(\w+)\}$/.exec(this.written(path) ?? '')?.[1];
+    return name && this.#withKeys[name] === '' ? `It takes \${${name}}, which is set but empty.` : undefined;
   }
 
   #at(path: Path): unknown {

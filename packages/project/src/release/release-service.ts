@@ -94,7 +94,14 @@ export function toReleaseService({
           ...signingKey.signing({ ...pass, services: await covered(), commit, manual: false }),
           round,
         };
-        const approved = await approveImage({ ...approval, environment, signing, signal: undefined });
+        const approved = await approveImage({
+          ...approval,
+          environment,
+          signing,
+          signal: undefined,
+          // The image was copied before its rollout.
+          onEvent: (event) => event.type !== 'promoting' && access.onEvent(event),
+        });
         if (approved.outcome === 'refused') throw approved.error;
       },
     },

@@ -1,5 +1,5 @@
 import type { KeyObject } from 'node:crypto';
-import { readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { isHashrollError } from '@hashroll/errors';
 import { commandSigner, keySigner, readPublicKey, type Signer } from '@hashroll/reuse';
@@ -47,6 +47,9 @@ export function openSigner({ settings, root, env }: Workspace, environment: stri
       cwd: root,
       publicKey: publicKeyAt(settings, root, at('publicKey'), publicKey),
     });
+  // A GitLab variable of the type File holds a path.
+  if (existsSync(key))
+    throw settings.invalid(at('key'), 'holds the name of a file, and not a key', 'Use keyFile instead.');
   if (keyFile === undefined) return parseAt(settings, at('key'), () => keySigner(key));
   return parseAt(settings, at('keyFile'), () =>
     keySigner(readKeyFile(settings, root, at('keyFile'), keyFile)),
@@ -76,7 +79,9 @@ function readKeyFile(settings: Settings, root: string, at: Path, path: string): 
   throw settings.invalid(
     at,
     `names a file that can't be read: ${problem}`,
-    'The path is relative to this file.',
+    path.startsWith('~')
+      ? `No shell reads the path: write \${HOME} for ~.`
+      : 'The path is relative to this file.',
   );
 }
 

@@ -59,6 +59,8 @@ async function run(
   signal?.throwIfAborted();
   if (!ended.failed) return readSmall(output);
 
+  if (ended.code === 'ENOENT')
+    throw new HashrollError('SIGNING_FAILED', `the signing command ${program} was not found`);
   const how = ended.timedOut
     ? `gave no answer within ${timeoutMs / 1000} s`
     : `failed with ${ended.signal ?? ended.code ?? `exit code ${ended.exitCode}`}`;

@@ -543,7 +543,7 @@ describe.skipIf(lacks('openssl')).concurrent('a command that signs', () => {
     ['does not match', 'echo {}'],
     ['does not match', 'openssl dgst -sha512 -sign key'],
     ['no answer within', 'exec sleep 600', { timeoutMs: 50 }],
-    ['ENOENT', '', { command: ['no-such-program'] }],
+    ['was not found', '', { command: ['no-such-program'] }],
     ['exit code 3', 'cat key >&2; echo "denied: $KMS_TOKEN" >&2; exit 3'],
   ])('fails with "%s" for %j', async ([words, script, more], { expect }) => {
     const error = await run(script, more).catch((thrown) => thrown);
