@@ -323,3 +323,11 @@ test('each copy of a digest is explained by the environment that pulls it from t
     'live@a': 'api runs it in production',
   });
 });
+
+test('an image that is gone from one repository keeps no inputs in another', () => {
+  const journal = [{ digest: digest('gone'), fingerprint: fingerprint('gone'), parts: [] }];
+  const live = { inputs: part({ artifactType: INPUTS_TYPE, tags: [`${marker('gone')}.inputs`] }) };
+  // As while deleting, when all that the first plan left out counts as kept.
+  const lateReason = ({ repository }) => (repository === 'r.test/api' ? { reason: 'changed' } : undefined);
+  expect(plan({ api: {}, live }, { journal, lateReason }).parts).toEqual({ 'live@gone': ['live@inputs'] });
+});

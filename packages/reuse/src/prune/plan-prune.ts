@@ -95,7 +95,9 @@ function assignParts(
 ): Map<StoredImage, string[]> {
   const referencesOf = ({ repository, parts }: StoredImage) => parts.map((part) => `${repository}@${part}`);
   const taken = new Set(kept.flatMap(referencesOf));
-  const keptInputs = new Set(kept.map(({ fingerprint }) => fingerprint));
+  const keptInputs = new Set(
+    kept.filter(({ kind }) => kind !== 'remains').map(({ fingerprint }) => fingerprint),
+  );
   const stores = new Map(contents.map((one) => [one.repository, { ...one, tagsOf: tagsByDigest(one) }]));
 
   function inputsOf({ repository, fingerprint }: StoredImage): string[] {
