@@ -93,6 +93,14 @@ test.each([
   expect(text.split('\n').at(-1)).toBe(`  took 5.0 s; ${words}`);
 });
 
+test('a first install speaks of no second version', () => {
+  const mixedSeconds = { planned: 0, measured: 0 };
+  const { text } = rolloutReport([
+    { name: 'api', outcome: 'deployed', reference: image, seconds: 5, mixedSeconds },
+  ]);
+  expect(text.split('\n').at(-1)).toBe('  took 5.0 s');
+});
+
 test.each([
   [{ outcome: 'deployed', dryRun: true }, 'would deploy an image that it would first build'],
   [{ outcome: 'unchanged' }, 'unchanged'],

@@ -135,14 +135,16 @@ function describe(service: DeployedService): string[] {
   // A plan counts whole batches and set holds. Two instances that are replaced in place overlap only between
   // batches, while the gates judge, so a plan of 0 is no estimate of that.
   const planned = mixedSeconds?.planned ? ` (planned: ${mixedSeconds.planned.toFixed(1)} s)` : '';
+  const overlap =
+    mixedSeconds && (previous || mixedSeconds.measured > 0)
+      ? `; both versions served for ${mixedSeconds.measured.toFixed(1)} s${planned}`
+      : '';
   const details = [
     state,
     outcome === 'deployed' && previous && `previous: ${previous}`,
     requests &&
       `requests: ${requests.sent} sent, ${requests.lost} lost${requests.idleCloses ? `, ${requests.idleCloses} idle connections closed` : ''}`,
-    mixedSeconds &&
-      outcome !== 'unchanged' &&
-      `took ${seconds?.toFixed(1)} s; both versions served for ${mixedSeconds.measured.toFixed(1)} s${planned}`,
+    mixedSeconds && outcome !== 'unchanged' && `took ${seconds?.toFixed(1)} s${overlap}`,
     ...(service.dryRun ? changesOf(service) : []),
     ...(service.steps ?? []).map((step) => describeStep(step, service.dryRun)),
     ...(service.smoke ?? []).map((test) => `smoke test ${test}: would run`),
