@@ -4,6 +4,7 @@ import { completeHints } from '@hashroll/present/complete-hints';
 import { interruptSignal } from '@hashroll/present/interrupt';
 import { failure, type Report } from '@hashroll/present/report';
 import { CommanderError } from 'commander';
+import { refuseFlagAsValue } from './option-values';
 import { print } from './print';
 import { createProgram } from './program';
 import { createProgress } from './progress';
@@ -19,6 +20,7 @@ async function main(argv: readonly string[]): Promise<void> {
   });
   let flags: { env?: string; config?: string } = {};
   program.hook('preAction', (_, command) => {
+    refuseFlagAsValue(command, argv);
     flags = command.opts();
   });
   try {

@@ -27,6 +27,7 @@ test.concurrent.each([
   ['frobnicate', "unknown command 'frobnicate'"],
   ['hash --lsit', "unknown option '--lsit'"],
   ['approve', '--env'],
+  ['deploy --env staging --skip-gates --dry-run', 'needs a value before --dry-run'],
   ['build', 'has no image'],
   ['hash --context https://example.com/repo.git', 'local'],
 ])('hashroll %s exits 2, with one JSON document', async (line, message) => {

@@ -1,0 +1,20 @@
+import { HashrollError } from '@hashroll/errors';
+import type { Command } from 'commander';
+
+/**
+ * Commander takes whatever follows an option as its value, even a flag. So `--skip-gates --dry-run` would
+ * deploy, and `--reason $EMPTY --revoke` would approve.
+ */
+export function refuseFlagAsValue(command: Command, argv: readonly string[]): void {
+  const isFlag = (word: string) =>
+    /^--[a-z]/i.test(word) || word === '-h' || command.options.some(({ short }) => short === word);
+  for (const [index, word] of argv.entries()) {
+    if (word === '--') return;
+    const option = command.options.find(({ long, short }) => word === long || word === short);
+    const next = argv[index + 1] ?? '';
+    if (!option?.required || !isFlag(next)) continue;
+    throw new HashrollError('INVALID_USAGE', `option '${option.flags}' needs a value before ${next}`, {
+      hint: `For a value that starts with a dash, write ${option.long}=VALUE.`,
+    });
+  }
+}
