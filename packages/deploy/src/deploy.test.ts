@@ -121,6 +121,11 @@ describe('deploy', () => {
     expect(calls.at(-1)).toBe('close');
   });
 
+  test("a service that is undone for another's failure gives no logs", async () => {
+    const all = () => Promise.reject(new HashrollError('RELEASE_FAILED', 'undone, because web failed'));
+    expect(await scripted({ all }).run()).toMatchObject({ outcome: 'rolled-back', evidence: [] });
+  });
+
   test("a failed rollback adds the old version's evidence, and repeats none", async () => {
     const [events, logOfNew, logOfOld] = ['events', 'new', 'old'].map((subject) => ({
       subject,

@@ -19,7 +19,9 @@ export async function recover(
   options: Stage & { autoRollback: boolean },
 ): Promise<Ending> {
   const stage = { ...options, signal: undefined, onEvent: neverThrowing(options.onEvent) };
-  const collect = async () => (failure.code === 'INTERRUPTED' ? [] : diagnose(rollout, stage));
+  // A healthy service's logs would only hide those of the service that failed.
+  const isAtFault = failure.code !== 'INTERRUPTED' && failure.code !== 'RELEASE_FAILED';
+  const collect = async () => (isAtFault ? diagnose(rollout, stage) : []);
   if (!options.autoRollback) {
     const state = `${await halt(rollout, stage)}; automatic rollback is off`;
     return { ...endedBy('failed', failure), state, evidence: await collect() };

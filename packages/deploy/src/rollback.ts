@@ -53,7 +53,7 @@ export async function rollbackFrom(
   if (record?.previous === undefined) {
     const reason = record
       ? `its record names nothing before ${record.image}`
-      : 'what runs there was not deployed by hashroll';
+      : 'hashroll has no record of a deploy there';
     const error = new HashrollError(
       'REFUSED_NO_WAY_BACK',
       `${target.name} has nothing to go back to: ${reason}`,

@@ -59,6 +59,14 @@ describe('order', () => {
     expect([shop.running(), shop.registry.artifacts.size]).toEqual([all(0), 0]);
   });
 
+  test.each([
+    ['auht', 'Did you mean "auth"?'],
+    ['db', 'Name one of auth, api.'],
+  ])('a dependency on %s gets the hint %s', async (name, hint) => {
+    const wanted = { auth: 1, api: { version: 1, dependsOn: [name] } };
+    await expect(new MemoryShop(['auth', 'api']).deploy(wanted)).rejects.toMatchObject({ hint });
+  });
+
   test.each([false, true])("the last service's refusal starts none (dry run: %s)", async (dryRun) => {
     const shop = new MemoryShop(NAMES);
     const target = shop.platforms.web.target({ unsafe: true });

@@ -1,4 +1,4 @@
-import { HashrollError } from '@hashroll/errors';
+import { HashrollError, nearMisses } from '@hashroll/errors';
 
 export interface Ordered {
   readonly name: string;
@@ -23,7 +23,9 @@ export function releaseOrder(
       throw invalid(`dependsOn has a cycle: ${path.slice(chain.indexOf(name)).join(' → ')}`);
     const direct = graph.get(name);
     if (!direct) {
-      const hint = `Name one of ${[...graph.keys()].join(', ')}.`;
+      const names = [...graph.keys()];
+      const [near] = nearMisses(name, names);
+      const hint = near ? `Did you mean "${near}"?` : `Name one of ${names.join(', ')}.`;
       throw invalid(`${chain.at(-1)} depends on "${name}", which has no target here`, hint);
     }
     const through = (one: string) => {

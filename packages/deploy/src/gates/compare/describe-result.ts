@@ -14,7 +14,7 @@ export function describeResult(result: ComparisonResult, causes: readonly string
     case 'suspect':
       return `the latest counts look worse for the new version, and the next will tell: ${bothSides(step)}`;
     case 'too-little-data':
-      return `${bothSides(step)}; it needs ${result.requestsNeeded} more good requests to show a rate under ${limit}`;
+      return `${bothSides(step)}; it needs ${result.requestsNeeded} more good ${result.requestsNeeded === 1 ? 'request' : 'requests'} to show a rate under ${limit}`;
     case 'passed':
       return step.old.requests === 0
         ? `${bothSides(step)}, so the new one was held only to ${limit}`
