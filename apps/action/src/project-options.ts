@@ -1,4 +1,4 @@
-import { showEvent } from '@hashroll/present/show-event';
+import { eventView } from '@hashroll/present/show-event';
 import { rolloutView } from '@hashroll/present/show-rollout';
 import type { BuildServicesOptions, ProjectEvent } from '@hashroll/project';
 import { count, flag, lines, list, text } from './inputs';
@@ -9,9 +9,10 @@ export function projectOptions({ cwd, env, signal, progress, secrets }: Step): B
   readonly changes: ReadonlyMap<string, readonly string[]>;
 } {
   const changes = new Map<string, string[]>();
+  const showEvent = eventView(progress);
   const showRollout = rolloutView(progress);
   function onEvent(tagged: ProjectEvent): void {
-    showEvent(tagged, progress);
+    showEvent(tagged);
     if (tagged.source === 'deploy') showRollout(tagged);
     if (tagged.source === 'service' && tagged.event.type === 'miss') {
       changes.set(

@@ -1,4 +1,4 @@
-import { showEvent } from '@hashroll/present/show-event';
+import { eventView } from '@hashroll/present/show-event';
 import type { ProjectOptions } from '@hashroll/project';
 import type { Session } from './command';
 import type { ProjectFlags } from './project-flags';
@@ -13,7 +13,7 @@ export function projectOptions(services: string[], flags: ProjectFlags, session:
     config: flags.config,
     concurrency: flags.concurrency,
     insecureRegistries: flags.insecureRegistry,
-    onEvent: (event) => showEvent(event, progress),
+    onEvent: eventView(progress),
     onKeyVariable: (name) => delete process.env[name],
     overrides: {
       image: flags.image,

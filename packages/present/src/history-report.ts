@@ -25,7 +25,7 @@ function describeRelease(release: Release): string[] {
     kind === 'rollback'
       ? `${purpose}${outcome === 'rolled-back' ? '' : `, ${outcome}`}`
       : outcome === 'rolled-back'
-        ? 'failed and undone'
+        ? `failed and ${services.some((one) => one.outcome === 'deployed') ? 'partly ' : ''}undone`
         : outcome;
   return [
     `${id}  ${title}`,

@@ -3,8 +3,23 @@ import type { Progress } from './progress';
 
 type EventFrom<Source> = Extract<ProjectEvent, { source: Source }>['event'];
 
+const REPEAT_RETRY_MS = 10_000;
+
 /** Shows the work on images. Commands that deploy show the rollout themselves. */
-export function showEvent(tagged: ProjectEvent, progress: Progress): void {
+export function eventView(progress: Progress): (tagged: ProjectEvent) => void {
+  const retryShownAt = new Map<string, number>();
+  return (tagged) => {
+    if (tagged.source === 'registry' && tagged.event.type === 'retry') {
+      // When a registry is down, all requests are retried for one cause. A message is "could not …: cause".
+      const cause = tagged.event.message.replace(/^.*?: /, '');
+      if (performance.now() - (retryShownAt.get(cause) ?? -Infinity) < REPEAT_RETRY_MS) return;
+      retryShownAt.set(cause, performance.now());
+    }
+    showEvent(tagged, progress);
+  };
+}
+
+function showEvent(tagged: ProjectEvent, progress: Progress): void {
   if (tagged.source === 'hash')
     progress.status('hash', `read ${tagged.event.read} of ${tagged.event.found} files`);
   else progress.status('hash', undefined);

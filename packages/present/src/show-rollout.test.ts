@@ -140,3 +140,10 @@ test('on a narrow terminal the step gives way to the traffic', () => {
   ]);
   expect(table({ width: 10, height: 0 })).toEqual(['  … 1 ser…']);
 });
+
+test('a terminal, which logs no steps, keeps the line where a rollback begins', () => {
+  const line = vi.fn();
+  const show = rolloutView({ line, step() {} });
+  show({ service: 'api', event: { type: 'rolling-back', to: OLD, cause: 'it broke', code: 'GATE_FAILED' } });
+  expect(line.mock.calls).toEqual([[`api: rolling back to ${OLD} after GATE_FAILED`]]);
+});
