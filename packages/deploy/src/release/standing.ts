@@ -37,8 +37,13 @@ export async function findStanding(options: StandingOptions): Promise<Map<string
     const status = statuses.get(name);
     return status !== undefined && activeImages(status).every((one) => sameImage(one, image));
   };
-  const putItThere = ({ service: { name, reference, previous, left } }: Latest) =>
-    runsOnly(name, reference) && sameImage(left ?? reference, reference) && !sameImage(previous, reference);
+  // After a first install that was undone nothing runs, and so nothing that contradicts the release.
+  const runsImageOf = ({ release, service: { name, reference, outcome } }: Latest) =>
+    runsOnly(name, reference) && (outcome !== 'rolled-back' || release.kind === 'rollback');
+  const putItThere = (found: Latest) => {
+    const { reference, previous, left } = found.service;
+    return runsImageOf(found) && sameImage(left ?? reference, reference) && !sameImage(previous, reference);
+  };
 
   const latest = await findLatest(history, names, ({ service }) => service.outcome !== 'superseded');
   const sources = await findLatest(
@@ -70,7 +75,7 @@ export async function findStanding(options: StandingOptions): Promise<Map<string
     const id = statuses.get(name)?.record?.release;
     const release = id === undefined ? undefined : await history.get(id);
     const service = release && serviceOf(release, name);
-    return release && service && runsOnly(name, service.reference) ? { release, service } : undefined;
+    return release && service && runsImageOf({ release, service }) ? { release, service } : undefined;
   }
 
   const standings = new Map<string, Standing>();

@@ -124,6 +124,15 @@ test('the standing of a service names its release and commit, through a failure 
   expect(await standing()).toEqual({ drift: { release: back.release.id, expected: imageOf('api', 1) } });
 });
 
+test('a first install that was undone is not the release of its service', async () => {
+  const shop = new MemoryShop(['api']);
+  const { release } = await shop.deploy({ api: 'bad' });
+  const record = { image: imageOf('api', 'bad'), state: 'rolled-back', release: release.id };
+  const statuses = new Map([['api', { instances: [], healthy: false, notes: [], record }]]);
+  const standings = await findStanding({ environment: 'staging', history: shop.location(), statuses });
+  expect(standings.get('api').release).toBeUndefined();
+});
+
 test('a registry that gives no answer is named', async () => {
   const shop = new MemoryShop(['api']);
   shop.registry.listTags = () => {
