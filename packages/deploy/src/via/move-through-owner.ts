@@ -142,12 +142,12 @@ async function check(move: Move, scope: Scope): Promise<Candidate[]> {
   return [];
 }
 
-async function findObstacle({ name, goal, reference, previous }: Move, scope: Scope) {
+async function findObstacle({ name, service, goal, reference, previous }: Move, scope: Scope) {
   const { via, head, statuses } = scope;
   const hint =
     'Choose a release: hashroll history --env ENV\nReturn to it: hashroll rollback --env ENV --to ID';
   if (reference === undefined) {
-    const message = `nothing is known to have run before in ${name}`;
+    const message = `${service.target.name} has nothing to go back to: nothing is known to have run before`;
     return endedBy('refused', new HashrollError('REFUSED_NO_WAY_BACK', message, { hint }));
   }
   // The cluster shows a later commit only once that has synced. With --to, the person has chosen to replace it.

@@ -20,6 +20,8 @@ export function announce(
       'TAKING_OVER',
       `release ${undoes.id} has not ended. If it is still running, it rolls nothing more, but a step runs on`,
     );
+  // The refusals then say why nothing is done.
+  if (!names && moves.some(({ way }) => way === 'refuse')) return;
   if (finishes && !names)
     reporter.say(
       `the latest release is the rollback ${finishes}, which is never undone; to go elsewhere, use --to`,

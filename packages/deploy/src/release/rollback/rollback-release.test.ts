@@ -345,3 +345,12 @@ test('a dry run says what it would do', async () => {
     `undoing release ${second.release.id}: api`,
   ]);
 });
+
+test('a rollback that is refused does not say that nothing is left to undo', async () => {
+  const shop = new MemoryShop(['api']);
+  await shop.deploy({ api: 1 });
+  shop.platforms.api.deployElsewhere(imageOf('api', 9));
+  shop.events.length = 0;
+  expect(outcomes(await shop.rollback())).toEqual(['refused']);
+  expect(shop.events.filter(({ service }) => !service)).toEqual([]);
+});
