@@ -109,3 +109,13 @@ test.each([
 ])('the headline of %j is %j', (service, headline) => {
   expect(rolloutReport([{ name: 'api', ...service }]).text).toBe(`api: ${headline}`);
 });
+
+test('an image that has stayed is not its own previous one, and keeps any earlier approval', () => {
+  const { text } = rolloutReport([
+    { name: 'api', outcome: 'deployed', reference: image, previous: image },
+    { name: 'web', outcome: 'unchanged', reference: image, notApproved: 'db has not passed' },
+  ]);
+  expect(text.split('\n').filter((line) => line.startsWith(' '))).toEqual([
+    '  not approved by this release: db has not passed',
+  ]);
+});

@@ -141,7 +141,7 @@ function describe(service: DeployedService): string[] {
       : '';
   const details = [
     state,
-    outcome === 'deployed' && previous && `previous: ${previous}`,
+    outcome === 'deployed' && previous && previous !== service.reference && `previous: ${previous}`,
     requests &&
       `requests: ${requests.sent} sent, ${requests.lost} lost${requests.idleCloses ? `, ${requests.idleCloses} idle connections closed` : ''}`,
     mixedSeconds && outcome !== 'unchanged' && `took ${seconds?.toFixed(1)} s${overlap}`,
@@ -151,7 +151,9 @@ function describe(service: DeployedService): string[] {
     ...notUndone(service),
     ...(service.inconclusive ?? []).map((gate) => `let through with too little data: the gate ${gate}`),
     approved && 'approval recorded',
-    service.notApproved && `not approved: ${service.notApproved}`,
+    // An earlier release may well have approved an image that has stayed.
+    service.notApproved &&
+      `not approved${outcome === 'unchanged' ? ' by this release' : ''}: ${service.notApproved}`,
     service.stillApprovedIn &&
       `${previous} is still approved in ${service.stillApprovedIn.join(' and ')}; the same rollback with --revoke withdraws that`,
     service.revokedIn &&
