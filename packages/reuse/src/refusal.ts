@@ -49,7 +49,9 @@ export async function refusal(job: Job): Promise<HashrollError> {
     });
   }
   // Without the service's name, the command would approve all the others too, even those that were revoked.
-  const approve = ['hashroll approve', job.service, '--env', approvedIn].filter(Boolean).join(' ');
+  const approve = job.service
+    ? `hashroll approve ${job.service} --env ${approvedIn}`
+    : `hashroll approve --env ${approvedIn}`;
   lines.push(`Deploy this commit to ${approvedIn} first, or record that it passed: ${approve}`);
   return new HashrollError(
     'REFUSED_NOT_APPROVED',
