@@ -17,6 +17,7 @@ test.each([
   '--skip-gates=--dry-run',
   '--skip-gates -',
   '--skip-gates -5%',
+  '--skip-gates --no-flag-of-ours',
   '-- --skip-gates --dry-run',
 ])('%s is accepted', (line) => {
   expect(check(line)).not.toThrow();

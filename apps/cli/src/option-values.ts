@@ -6,8 +6,12 @@ import type { Command } from 'commander';
  * deploy, and `--reason $EMPTY --revoke` would approve.
  */
 export function refuseFlagAsValue(command: Command, argv: readonly string[]): void {
-  const isFlag = (word: string) =>
-    /^--[a-z]/i.test(word) || word === '-h' || command.options.some(({ short }) => short === word);
+  const flags = [
+    '-h',
+    '--help',
+    ...command.options.flatMap(({ short, long }) => [short ?? [], long ?? []].flat()),
+  ];
+  const isFlag = (word: string) => flags.some((flag) => spelling(flag) === spelling(word));
   for (const [index, word] of argv.entries()) {
     if (word === '--') return;
     const option = command.options.find(({ long, short }) => word === long || word === short);
@@ -17,4 +21,9 @@ export function refuseFlagAsValue(command: Command, argv: readonly string[]): vo
       hint: `For a value that starts with a dash, write ${option.long}=VALUE.`,
     });
   }
+}
+
+/** Takes `--dryrun` and `--dry_run` for `--dry-run`, and `--env=staging` for `--env`. */
+function spelling(word: string): string {
+  return word.replace(/=.*/s, '').replace(/(?<=\w)[-_]/g, '');
 }
