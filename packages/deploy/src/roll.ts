@@ -4,6 +4,7 @@ import { alreadyRunning, toSteppedRollout } from './custom-rollout';
 import { comparisonsOf, type DeployOptions } from './deploy-options';
 import { type DeployResult, type Ending, endedBy } from './deploy-result';
 import { GateWatch } from './gates/gate-watch';
+import { sameImage } from './image';
 import { isRejection, neverThrowing, recover, toEnding, toFailure } from './recover';
 import { RolloutLog } from './rollout-log';
 import { runSteps, watchUntil } from './run';
@@ -79,9 +80,12 @@ export async function roll(
   const previous = rollout ? rollout.previous : preflight.previous;
   const sides = sidesOf(image, () => log.fleet, target.access);
   const comparisons = comparisonsOf(options);
+  // In a repair the failing instances run this image too, but they are what it replaces.
+  const isRepair =
+    sameImage(previous, image) && !target.isWatched && !notices.some(({ code }) => code === 'TAKING_OVER');
   const watch = new GateWatch(
     gates,
-    { image, previous, sides, strategy, comparisons },
+    { image, previous, sides, strategy, comparisons, refreshSides: isRepair ? undefined : readFleet },
     options,
     stage.onEvent,
   );
@@ -94,6 +98,13 @@ export async function roll(
   };
   const steps = rollout ? rolloutSteps(strategy, settings) : judgingSteps(settings);
   const hasTrafficSteps = rollout !== undefined && Boolean(strategy?.steps.length);
+
+  async function readFleet(signal: AbortSignal | undefined): Promise<void> {
+    const status = await readWithin({ ...stage, signal }, 'reading the status', (call) =>
+      target.status(call),
+    );
+    stage.onEvent({ type: 'fleet', instances: status.instances });
+  }
 
   async function fail(failure: HashrollError, rollsBack: boolean): Promise<Ending> {
     const recovery = { ...stage, autoRollback: rollsBack };
@@ -148,12 +159,7 @@ export async function roll(
   }
 
   try {
-    // After a takeover, a gate's baseline has to know whether the new version serves already.
-    const takesOver = gates.length > 0 && notices.some(({ code }) => code === 'TAKING_OVER');
-    if (smoke.length > 0 || watch.compares || takesOver) {
-      const { instances } = await readWithin(stage, 'reading the status', (call) => target.status(call));
-      stage.onEvent({ type: 'fleet', instances });
-    }
+    if (smoke.length > 0 || watch.compares) await readFleet(signal);
     await watch.start(signal);
     const checks = { gates: watch, runSmokeTests: (call: Call) => runSmokeTests(smokeRun, call) };
     const result = await (owned && handover

@@ -28,6 +28,8 @@ export interface Target {
   reopen(call: Call, to?: string, marks?: RolloutMarks): Promise<Rollout>;
   /** Set if an owner such as Helm writes it. Only a release with `via` can then change it. */
   readonly isOwned?: boolean | undefined;
+  /** Set if another tool has started the rollout, which is only watched and judged. */
+  readonly isWatched?: boolean | undefined;
   /** Set if the steps of a release can run here, in the new image. */
   readonly tasks?: TaskRunner | undefined;
   readonly access?: InstanceAccess | undefined;

@@ -90,6 +90,7 @@ export function driverTarget<V extends Version, O extends Observation<V>>(driver
   return {
     name,
     ...(capabilities.isOwned && { isOwned: true }),
+    ...(!capabilities.changes && { isWatched: true }),
     tasks: driver.tasks,
     access: driver.access,
     status: (call) =>

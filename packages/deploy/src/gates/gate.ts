@@ -31,6 +31,8 @@ export interface GateContext {
   readonly image: string;
   readonly previous: string | undefined;
   readonly sides?: Sides | undefined;
+  /** Brings `sides` up to date. Set if the new version may serve before this run has changed anything. */
+  readonly refreshSides?: ((signal: AbortSignal) => Promise<void>) | undefined;
   readonly strategy?: StrategyPlan | undefined;
   /** How many gates of the release compare. Each divides its false-alarm rate by this, so that the release keeps it. */
   readonly comparisons?: number | undefined;

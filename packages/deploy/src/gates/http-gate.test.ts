@@ -92,6 +92,41 @@ test.each([
   },
 );
 
+test.each([
+  ['began to serve during the baseline', false],
+  ['had replaced every instance by then', true],
+])('under a watch, failures count against a new version that %s', async (_, isComplete) => {
+  const platform = new MemoryPlatform({ changes: false });
+  if (isComplete) platform.deployElsewhere(IMAGES.good);
+  // It fails for as long as both versions could serve, and would pass the bake.
+  let phase;
+  let hasBegun = false;
+  const { url } = await serveForTest((_, response) => {
+    if (hasBegun) platform.instances[0] = { ...platform.instances[0], image: IMAGES.good };
+    response.writeHead(hasBegun && phase !== 'baking' ? 500 : 200).end();
+  });
+  const onEvent = (event) => {
+    hasBegun ||= event.type === 'preflight';
+    phase = event.phase ?? phase;
+  };
+  const gates = [httpGate({ url, rate: 200, requests: 20 })];
+  const result = await deploy({ target: platform.target(), image: IMAGES.good, gates, onEvent });
+  expect([result.outcome, result.rejected, phase]).toEqual(['failed', true, 'canary']);
+});
+
+test.each([
+  ['an outage', IMAGES.good],
+  ['broken instances of the same image', IMAGES.initial],
+])('the fix for %s is not blamed for it', async (_, image) => {
+  const platform = new MemoryPlatform();
+  platform.crash(IMAGES.initial);
+  const { url } = await serveForTest((_, response) =>
+    response.writeHead(platform.calls.includes('all') ? 200 : 500).end(),
+  );
+  const gates = [httpGate({ url, rate: 200, requests: 20 })];
+  expect(await deploy({ target: platform.target(), image, gates })).toMatchObject({ outcome: 'deployed' });
+});
+
 test('a failure is not held up by a request that hangs, nor by the count that a pass needs', async () => {
   const hanging = [];
   const answer = (response, count) => (count === 1 ? hanging.push(response) : response.writeHead(500).end());

@@ -8,7 +8,8 @@ import { ReorderBuffer } from './http-reorder-buffer';
 import { Probe, type ProbeOptions } from './probe';
 
 /** Sends the requests of one rollout, and has `HttpDecision` judge them. */
-export function httpRun(options: ProbeOptions & HttpLimits, { previous, sides }: GateContext): GateRun {
+export function httpRun(options: ProbeOptions & HttpLimits, context: GateContext): GateRun {
+  const { previous, sides, refreshSides } = context;
   const decision = new HttpDecision(options);
   const changes = new EventEmitter<{ change: [] }>();
   const onChange = () => void changes.emit('change');
@@ -29,6 +30,8 @@ export function httpRun(options: ProbeOptions & HttpLimits, { previous, sides }:
   async function baseline(signal: AbortSignal): Promise<string | undefined> {
     const seen = await takeBaseline(probe, options, signal);
     if (!seen) return undefined;
+    // Look only now: another tool's rollout may have put the new version in service during the baseline.
+    await refreshSides?.(signal);
     const newServes = shareOfFleet(sides) !== undefined;
     decision.noteOldFails({ newServes });
     if (newServes)
