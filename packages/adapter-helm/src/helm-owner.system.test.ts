@@ -129,16 +129,18 @@ check(
 check(
   "asks for the status again only if the preflight's revision is not the latest",
   [3],
-  async (shop, expect) => {
+  async (shop, expect, major) => {
     await shop.helm('install', 'shop', 'chart');
     writeTree(shop.cwd, { logged: { text: '#!/bin/sh\necho $1 >>calls\nexec helm "$@"\n', mode: 0o755 } });
     const statuses = () => readFileSync(join(shop.cwd, 'calls'), 'utf8').match(/^status$/gm)?.length;
     const [owner, change] = [shop.owner({ program: './logged' }), await shop.change({ api: 1 })];
+    // Helm 4 applies server-side, so it always needs to know who owns the fields now.
+    const calls = major === 3 ? 1 : 2;
     await owner.preflight(change, shop.call);
-    expect([await owner.checkpoint(change, shop.call), statuses()]).toEqual(['revision 1', 1]);
+    expect([await owner.checkpoint(change, shop.call), statuses()]).toEqual(['revision 1', calls]);
 
     await shop.helm('upgrade', 'shop', 'chart', `--set=web.digest=${shopImage('web', 5).split('@')[1]}`);
-    expect([await owner.checkpoint(change, shop.call), statuses()]).toEqual(['revision 2', 2]);
+    expect([await owner.checkpoint(change, shop.call), statuses()]).toEqual(['revision 2', calls + 1]);
     await owner.apply(change, shop.call);
     expect(await shop.images()).toEqual(images(1, 5));
   },
