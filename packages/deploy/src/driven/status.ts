@@ -9,7 +9,11 @@ export function statusOf(observation: Observation): TargetStatus {
   const { instances, settled, record: stored } = observation;
   const record = recordInForce(stored, observation);
   const notes = [...(observation.notes ?? [])];
-  if (stored && !record)
+  // An image that was refused or undone may arrive by another way, such as a merge. No other one has come since.
+  const hasArrived =
+    stored?.state === 'rolled-back' &&
+    observation.current.every(({ image }) => sameImage(image, stored.next.image));
+  if (stored && !record && !hasArrived)
     notes.push(`someone else has deployed since hashroll's rollout of ${stored.next.image}`);
   if (record?.state === 'rolling-back') notes.push('a rollback has not finished');
   if (record?.state === 'unfinished' && record.phase)

@@ -224,6 +224,14 @@ describe.concurrent('a release under an owner', () => {
     expect(shop.approved.size).toBe(0);
   });
 
+  test("has no note of someone else's deploy once its refused image has been merged", async () => {
+    const shop = await open({ syncsLater: true });
+    await shop.deploy(both(2), { hook: failAt('apply', 'REFUSED_PUSH') });
+    shop.owner.write({ api: imageOf('api', 2), web: imageOf('web', 9) });
+    expect((await shop.target('api').status(call)).notes).toEqual([]);
+    expect((await shop.target('web').status(call)).notes).toEqual([expect.stringContaining('someone else')]);
+  });
+
   test('is undone after an interrupt', async () => {
     const shop = await open();
     const interrupt = new AbortController();
