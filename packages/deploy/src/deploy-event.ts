@@ -18,4 +18,6 @@ export type DeployEvent =
       readonly to: string | undefined;
       readonly cause: string;
       readonly code?: string;
+      /** Set if its workload was not changed, so that it only stops, and waits for any undo of the others. */
+      readonly unchanged?: true;
     };

@@ -16,7 +16,7 @@ const EVIDENCE_WAIT_MS = 2000;
 export async function recover(
   rollout: SteppedRollout,
   failure: HashrollError,
-  options: Stage & { autoRollback: boolean },
+  options: Stage & { autoRollback: boolean; isUnchanged?: boolean },
 ): Promise<Ending> {
   const stage = { ...options, signal: undefined, onEvent: neverThrowing(options.onEvent) };
   // A healthy service's logs would only hide those of the service that failed.
@@ -27,7 +27,13 @@ export async function recover(
     return { ...endedBy('failed', failure), state, evidence: await collect() };
   }
 
-  stage.onEvent({ type: 'rolling-back', to: rollout.previous, cause: failure.message, code: failure.code });
+  stage.onEvent({
+    type: 'rolling-back',
+    to: rollout.previous,
+    cause: failure.message,
+    code: failure.code,
+    ...(options.isUnchanged && { unchanged: true }),
+  });
   // An error here is ignored: the rollback will hit it again and report it.
   await within(stage, 'taking it out of traffic', (call) => rollout.withdraw(call)).catch(() => {});
   const evidence = collect();

@@ -87,7 +87,8 @@ export async function rollbackFrom(
 
   try {
     if (handover && isOwned(rollout)) rollout.joinHandover(handover);
-    onEvent({ type: 'rolling-back', to: rollout.previous, cause: 'asked for' });
+    const stays = handover && sameImage(record.image, record.previous) && { unchanged: true as const };
+    onEvent({ type: 'rolling-back', to: rollout.previous, cause: 'asked for', ...stays });
     const result = await runRollback(rollout, {
       ...stage,
       timeoutMs: options.timeoutMs ?? rollout.timeoutMs ?? timeoutMs,

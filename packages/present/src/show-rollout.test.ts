@@ -147,3 +147,15 @@ test('a terminal, which logs no steps, keeps the line where a rollback begins', 
   show({ service: 'api', event: { type: 'rolling-back', to: OLD, cause: 'it broke', code: 'GATE_FAILED' } });
   expect(line.mock.calls).toEqual([[`api: rolling back to ${OLD} after GATE_FAILED`]]);
 });
+
+test('a service that was not changed only stops', () => {
+  const { lines, emit } = release('api');
+  emit('api', {
+    type: 'rolling-back',
+    to: OLD,
+    cause: 'web failed',
+    code: 'RELEASE_FAILED',
+    unchanged: true,
+  });
+  expect(lines).toEqual(['api: stopping after RELEASE_FAILED']);
+});

@@ -93,10 +93,11 @@ export function rolloutView(progress: Progress, drawsPlan = false): (tagged: Tag
         row.image ??= event.to;
         // The result gives the cause. The code is for a job that is killed before then.
         const why = event.code ? ` after ${event.code}` : '';
-        const line = `rolling back${event.to ? ` to ${event.to}` : ''}${why}`;
+        const verb = event.unchanged ? 'stopping' : 'rolling back';
+        const line = `${verb}${event.to && !event.unchanged ? ` to ${event.to}` : ''}${why}`;
         // A terminal keeps it too, or the lines of the rollback would read as more of the rollout.
         progress.line(`${service}: ${line}`);
-        enter(`rolling back${why}`, line);
+        enter(`${verb}${why}`, line);
         break;
       }
       case 'fleet':

@@ -20,7 +20,8 @@ export async function recoverOwned(
     return notDeployed(failure);
   }
 
-  const ending = await recover(rollout, failure, options);
+  const isUnchanged = rollout.isUntouched || (rollout.keepsImage && rollout.change === 'none');
+  const ending = await recover(rollout, failure, { ...options, isUnchanged });
   const rejected = isRejection(failure) && { rejected: true as const };
   if (ending.outcome !== 'rolled-back') return { ...ending, ...rejected };
   // Only the undo has shown that.

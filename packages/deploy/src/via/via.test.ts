@@ -232,6 +232,17 @@ describe.concurrent('a release under an owner', () => {
     expect((await shop.target('web').status(call)).notes).toEqual([expect.stringContaining('someone else')]);
   });
 
+  test.for([
+    ['a smoke test fails', (shop) => ({ api: 2, web: smoked(shop, 'web', 2, () => false) }), []],
+    ['one image stays', () => ({ api: 1, web: 'bad' }), ['web']],
+    ['both change', () => ({ api: 2, web: 'bad' }), ['api', 'web']],
+  ])('rolls back only the services that it has changed, if %s', async ([, wanted, changed]) => {
+    const shop = await open();
+    await shop.deploy(wanted(shop));
+    const rolling = shop.events.filter(({ event }) => event.type === 'rolling-back' && !event.unchanged);
+    expect(rolling.map(({ service }) => service).sort()).toEqual(changed);
+  });
+
   test('is undone after an interrupt', async () => {
     const shop = await open();
     const interrupt = new AbortController();
