@@ -55,3 +55,8 @@ export type Ending = Pick<
 export function endedBy(outcome: DeployOutcome, error: HashrollError): Ending {
   return { outcome, cause: error.message, error };
 }
+
+/** For the message of the other services, which stop because of this one. */
+export function failedAs(outcome: DeployOutcome | undefined): string {
+  return outcome === 'superseded' ? 'was superseded' : 'failed';
+}

@@ -1,5 +1,5 @@
 import { HashrollError, toHashrollError } from '@hashroll/errors';
-import { type DeployResult, type Ending, endedBy } from '../deploy-result';
+import { type DeployOutcome, type DeployResult, type Ending, endedBy, failedAs } from '../deploy-result';
 import { sameImage } from '../image';
 import { newReleaseId } from '../release-id';
 import type { Rolled } from '../roll';
@@ -298,12 +298,19 @@ export class ReleaseRun {
     this.#scope.reporter.about(name)({ type: 'waiting', result: ended.result });
     if (!isFailure(ended.result) || this.#firstFailed !== undefined) return;
     this.#firstFailed = name;
-    this.#handover?.fail(name);
+    this.#handover?.fail(name, this.#firstOutcome);
     if (this.#isUndoing) this.#stopRollouts(this.#undoCause());
   }
 
+  get #firstOutcome(): DeployOutcome | undefined {
+    const result = this.#ended.get(this.#firstFailed ?? '')?.result;
+    return result && 'outcome' in result ? result.outcome : undefined;
+  }
+
   #undoCause(): HashrollError {
-    const what = this.#isSuperseded ? 'another release has taken over' : `${this.#firstFailed} failed`;
+    const what = this.#isSuperseded
+      ? 'another release has taken over'
+      : `${this.#firstFailed} ${failedAs(this.#firstOutcome)}`;
     return new HashrollError('RELEASE_FAILED', `undone, because ${what}`);
   }
 }

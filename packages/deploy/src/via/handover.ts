@@ -1,5 +1,6 @@
 import { HashrollError, isHashrollError, toHashrollError } from '@hashroll/errors';
 import type { Call } from '../call';
+import { type DeployOutcome, failedAs } from '../deploy-result';
 import type { HandoverRecord } from '../record/handover-record';
 import type { Reporter } from '../release/release-context';
 import { DEFAULT_TIMEOUT_MS, within } from '../stage';
@@ -34,7 +35,7 @@ export interface ServiceHandover {
   passed(signal: AbortSignal): Promise<void>;
   /** Its last look found nothing. Once this returns, no service can fail any more. */
   confirmed(): Promise<void>;
-  fail(): void;
+  fail(outcome?: DeployOutcome): void;
   /** Returns once the owner has taken the change back. If it left this service alone, it gives the reason. */
   undo(): Promise<string | undefined>;
   /** Whether the owner still has this service's new image. */
@@ -122,7 +123,7 @@ export class Handover {
         return this.#passed.join(name, until);
       },
       confirmed: () => this.#confirmed.join(name, signal),
-      fail: () => this.fail(name),
+      fail: (outcome) => this.fail(name, outcome),
       undo: async () => {
         this.#onWaiting.get(name)?.();
         return (await this.#undo.join(name)).superseded.get(name);
@@ -140,9 +141,9 @@ export class Handover {
   }
 
   /** Stops the rollouts of all services. */
-  fail(name: string): void {
+  fail(name: string, outcome?: DeployOutcome): void {
     if (this.#failure.signal.aborted) return;
-    this.#failure.abort(new HashrollError('RELEASE_FAILED', `stopped, because ${name} failed`));
+    this.#failure.abort(new HashrollError('RELEASE_FAILED', `stopped, because ${name} ${failedAs(outcome)}`));
     this.onFailure(name);
   }
 

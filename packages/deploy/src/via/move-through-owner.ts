@@ -101,7 +101,8 @@ async function returnAll(moves: readonly Move[], scope: Scope): Promise<ViaRepor
         const rolled = await prepared.roll();
         return asReturn(rolled.state === 'ended' ? rolled.result : await rolled.commit());
       });
-      if (results.get(name)?.error) handover?.fail(name);
+      const result = results.get(name);
+      if (result?.error) handover?.fail(name, 'outcome' in result ? result.outcome : undefined);
       handover?.leave(name);
     }),
   );

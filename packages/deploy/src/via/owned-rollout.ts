@@ -160,7 +160,7 @@ export class OwnedRollout<
     const { record } = await this.connection.observe(call);
     const isUndone = record?.state === 'rolling-back' || record?.state === 'rolled-back';
     if (!isUndone || !this.recorder.isLaterRun(record.run)) return;
-    this.#handover.fail();
+    this.#handover.fail('superseded');
     await this.#handover.undo().catch((error: unknown) => {
       const message = `this release's change may still stand: ${messageOf(error)}`;
       call.onEvent({ type: 'warning', code: 'ROLLBACK_FAILED', message });

@@ -279,6 +279,7 @@ describe.concurrent('a release under an owner', () => {
     const result = await shop.deploy(both({ version: 2, timeoutMs: 2000 }), { hook });
     expect(outcomes(result)).toEqual(['superseded', 'rolled-back']);
     expect(result.release.via.undone).toMatch(/^someone else/);
+    expect(result.services[1].cause).toBe('stopped, because api was superseded');
     expect([shop.running(), shop.approved.size]).toEqual([{ api: 9, web: 1 }, 0]);
   });
 
