@@ -70,17 +70,7 @@ export async function returnTo(options: ReturnOptions): Promise<DeployResult> {
   const facts = { reference: to, previous: from?.[0] ?? options.undone, ...(dryRun && { dryRun }) };
   if (way === 'stay') return { outcome: 'unchanged', ...facts };
   if (way === 'refuse' || to === undefined) {
-    const reason = to
-      ? 'what runs there was not deployed by that release'
-      : 'nothing is known to have run before';
-    const error = new HashrollError(
-      'REFUSED_NO_WAY_BACK',
-      `${target.name} has nothing to go back to: ${reason}`,
-      {
-        hint: 'Choose a release: hashroll history --env ENV\nReturn to it: hashroll rollback --env ENV --to ID',
-      },
-    );
-    return { ...endedBy('refused', error), ...facts };
+    return { ...endedBy('refused', noWayBack(target.name, to)), ...facts };
   }
 
   const refusal = await options.checkImage?.(to);
@@ -97,6 +87,17 @@ export async function returnTo(options: ReturnOptions): Promise<DeployResult> {
     onEvent,
   });
   return asReturn(result);
+}
+
+/** `to` is unset after a first install, where no earlier release has an image to offer. */
+export function noWayBack(target: string, to: string | undefined): HashrollError {
+  const reason = to
+    ? 'what runs there was not deployed by that release'
+    : 'nothing is known to have run before';
+  const hint = to
+    ? 'Choose a release: hashroll history --env ENV\nReturn to it: hashroll rollback --env ENV --to ID'
+    : 'Deploy the image that you want: hashroll deploy SERVICE --env ENV --image REF\nTo remove a first install, use the tool that created the service.';
+  return new HashrollError('REFUSED_NO_WAY_BACK', `${target} has nothing to go back to: ${reason}`, { hint });
 }
 
 /** The result of a deploy of an older image, as that of a rollback. */

@@ -5,7 +5,7 @@ import { sameImage } from '../image';
 import { prepareRollout } from '../prepare';
 import type { Reporter } from '../release/release-context';
 import type { ServiceError, ServiceResult } from '../release/release-result';
-import { asReturn } from '../release/return-to';
+import { asReturn, noWayBack } from '../release/return-to';
 import { isNeeded, type Move, makeMove } from '../release/rollback/moves';
 import type { RollbackReleaseOptions } from '../release/rollback/rollback-options';
 import { undoRollout } from '../rollback';
@@ -145,12 +145,7 @@ async function check(move: Move, scope: Scope): Promise<Candidate[]> {
 
 async function findObstacle({ name, service, goal, reference, previous }: Move, scope: Scope) {
   const { via, head, statuses } = scope;
-  const hint =
-    'Choose a release: hashroll history --env ENV\nReturn to it: hashroll rollback --env ENV --to ID';
-  if (reference === undefined) {
-    const message = `${service.target.name} has nothing to go back to: nothing is known to have run before`;
-    return endedBy('refused', new HashrollError('REFUSED_NO_WAY_BACK', message, { hint }));
-  }
+  if (reference === undefined) return endedBy('refused', noWayBack(service.target.name, reference));
   // The cluster shows a later commit only once that has synced. With --to, the person has chosen to replace it.
   const isLatest = goal === 'own' || goal?.from !== undefined;
   if (
@@ -165,6 +160,8 @@ async function findObstacle({ name, service, goal, reference, previous }: Move, 
     if ((await callOwner(scope, (call) => ownerState(via, head, move, call))) !== 'differs') return undefined;
   }
   const message = `someone else has since given ${name} another image in ${via.owner.name}`;
+  const hint =
+    'Choose a release: hashroll history --env ENV\nReturn to it: hashroll rollback --env ENV --to ID';
   return endedBy('superseded', new HashrollError('SUPERSEDED', message, { hint }));
 }
 

@@ -415,6 +415,21 @@ describe.concurrent('a rollback under an owner', () => {
     ]);
   });
 
+  test('of a first install points to no earlier release', async () => {
+    const shop = new MemoryShop(['api'], { via: true });
+    const target = shop.platforms.api.target({
+      observe: async () => {
+        const { record, instances } = shop.platforms.api;
+        const current = shop.owner.changes.length > 0 ? [record.next] : [];
+        return { record, instances: current.length > 0 ? instances : [], current, settled: true };
+      },
+    });
+    expect(outcomes(await shop.deploy({ api: { version: 1, target } }))).toEqual(['deployed']);
+    const [{ error }] = (await shop.rollback()).services;
+    expect([error.code, error.hint]).toEqual(['REFUSED_NO_WAY_BACK', expect.stringContaining('--image REF')]);
+    expect(error.hint).not.toContain('--to');
+  });
+
   test('does not pass over a release that changed only the chart', async () => {
     const shop = await open({ setup: 'second' });
     await shop.deploy(both(1));
