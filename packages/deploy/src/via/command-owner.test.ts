@@ -46,11 +46,11 @@ test.concurrent('tells both commands about the release, in variables and in a fi
     state: 'undone',
   });
   expect(lines).toEqual([
-    'api=r.test/api@new',
-    'web-ui=r.test/web@new',
-    'r.test/web@new',
-    'a=$(x) y',
-    'r1 api=r.test/api@old',
+    'apply | api=r.test/api@new',
+    'apply | web-ui=r.test/web@new',
+    'apply | r.test/web@new',
+    'apply | a=$(x) y',
+    'undo | r1 api=r.test/api@old',
   ]);
   expect(JSON.parse(readFileSync(join(cwd, 'seen'), 'utf8'))).toEqual(change);
   expect(existsSync(readFileSync(join(cwd, 'path'), 'utf8').trim())).toBe(false);
@@ -92,7 +92,7 @@ test.concurrent('undoes only once an earlier apply has ended', async ({ expect }
     'echo undone >>log',
   );
   const applying = owner.apply(change, call);
-  await until('the apply', () => lines.includes('begun'));
+  await until('the apply', () => lines.includes('apply | begun'));
   const undoing = owner.undo({ ...change, release: 'r2' }, '', call);
   await until('the wait', () => lines.some((line) => line.includes('waits for it')));
   writeTree(cwd, { go: '' });

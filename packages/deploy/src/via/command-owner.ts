@@ -84,7 +84,7 @@ async function run(
       { slot, id, name: action, image: '', command: options[action], timeoutMs },
       call,
     );
-    const result = await follow(task, options, call, (line) => {
+    const result = await follow(task, action, options, call, (line) => {
       lastLine = line.trim() || lastLine;
     }).catch(async (error: unknown) => {
       await task.stop(call);
@@ -112,7 +112,7 @@ async function awaitEarlier(options: CommandOwnerOptions, change: OwnerChange, c
         type: 'message',
         text: 'a command of an earlier release still runs, so this waits for it',
       });
-      await follow(task, options, call).catch((error: unknown) => {
+      await follow(task, 'earlier command', options, call).catch((error: unknown) => {
         if (call.signal.aborted || !isHashrollError(error, 'TIMEOUT')) throw error;
         return task.stop(call);
       });
@@ -124,6 +124,7 @@ async function awaitEarlier(options: CommandOwnerOptions, change: OwnerChange, c
 
 function follow(
   task: Task,
+  label: string,
   { timeoutMs = DEFAULT_TIMEOUT_MS, secrets }: CommandOwnerOptions,
   { signal, onEvent }: Call,
   onLine?: (line: string) => void,
@@ -131,7 +132,7 @@ function follow(
   const show = (line: string) => {
     const text = redact(line, secrets);
     onLine?.(text);
-    onEvent({ type: 'message', text });
+    onEvent({ type: 'message', text: `${label} | ${text}` });
   };
   return withTimeout(signal, timeoutMs, (limit) => task.follow(show, { signal: limit, onEvent }));
 }

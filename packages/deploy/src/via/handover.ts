@@ -2,6 +2,7 @@ import { HashrollError, isHashrollError, toHashrollError } from '@hashroll/error
 import type { Call } from '../call';
 import { type DeployOutcome, failedAs } from '../deploy-result';
 import type { HandoverRecord } from '../record/handover-record';
+import { toFailure } from '../recover';
 import type { Reporter } from '../release/release-context';
 import { DEFAULT_TIMEOUT_MS, within } from '../stage';
 import { Barrier } from './barrier';
@@ -194,6 +195,7 @@ export class Handover {
     } catch (error) {
       const wroteNothing = isHashrollError(error) && /^(REFUSED|INVALID)_/.test(error.code);
       this.#isUntouched = this.#startsClean && wroteNothing;
+      if (!wroteNothing) this.#report = { ...this.#report, failed: toFailure(error, call.signal).code };
       throw error;
     }
   }

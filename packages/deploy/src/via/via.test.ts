@@ -125,7 +125,8 @@ describe.concurrent('a release under an owner', () => {
 
   test('gives each service the cause, and is undone, if the owner fails after it has written', async () => {
     const shop = await open();
-    const { services } = await shop.deploy(both(2), { hook: failAt('applied', 'HELM_FAILED') });
+    const { services, release } = await shop.deploy(both(2), { hook: failAt('applied', 'HELM_FAILED') });
+    expect(release.via).toMatchObject({ failed: 'HELM_FAILED', undone: expect.any(String) });
     expect(services).toMatchObject(Array(2).fill({ outcome: 'rolled-back', cause: 'it failed' }));
     expect(shop.running()).toEqual(both(1));
   });

@@ -23,6 +23,8 @@ export interface ViaReport {
   readonly planned?: readonly string[] | undefined;
   /** Such as "revision 7". */
   readonly applied?: string | undefined;
+  /** In place of `applied`: the code of the error that ended the change, which may have been made in part. */
+  readonly failed?: string | undefined;
   readonly undone?: string | undefined;
 }
 

@@ -36,7 +36,7 @@ const texts = optional(listOf(text));
 const isRelease = shape([...HEAD, 'outcome'], [...ORIGIN, 'endedAt', 'undoes', 'to', 'heartbeat'], {
   takesOver: texts,
   overlaps: texts,
-  via: optional(shape(['owner'], ['applied', 'undone'])),
+  via: optional(shape(['owner'], ['applied', 'failed', 'undone'])),
   services: listOf(
     shape(['name', 'outcome'], ['reference', 'previous', 'left', 'commit', 'error'], {
       after: texts,
