@@ -4,21 +4,12 @@ import type { Report } from './report';
 import { servicesReport } from './services-report';
 import { columns, shortDigest, shortTime } from './short';
 
+/** The note of how far an unfinished rollout got. For people, it joins the line about that rollout. */
+const PROGRESS_NOTE = /^a rollout has not finished: it (got as far as .+)|^a rollback has not finished$/;
+
 export function statusReport(services: readonly (ServiceStatus | FailedService)[]): Report {
   return servicesReport(services, (service) => {
-    const {
-      name,
-      target,
-      healthy,
-      instances,
-      record,
-      previous,
-      notes,
-      release,
-      drift,
-      unfinished,
-      rejectedIn,
-    } = service;
+    const { name, target, healthy, instances, record, previous, notes, release, drift, rejectedIn } = service;
     const details = [
       rejectedIn && `an image that serves failed its gates in release ${rejectedIn}`,
       release &&
@@ -32,18 +23,25 @@ export function statusReport(services: readonly (ServiceStatus | FailedService)[
           .join(' '),
       ...columns(instances.map(({ name, state, image = '' }) => [name, state, image])),
       drift && `drift: release ${drift.release} left ${drift.expected}`,
-      unfinished && `release ${unfinished} has not ended`,
-      record &&
-        record.state !== 'done' &&
-        `the rollout of ${record.image} is ${record.state.replace('-', ' ')}`,
+      describeRollout(service),
       previous && `a rollback of ${name} returns to ${previous}`,
-      ...notes,
+      ...notes.filter((note) => record?.state !== 'unfinished' || !PROGRESS_NOTE.test(note)),
     ];
     return [
       `${name}: ${healthy ? 'healthy' : 'not healthy'} on ${target}`,
       ...details.flatMap((line) => (line ? `  ${line}` : [])),
     ];
   });
+}
+
+/** One line for all that the history and the platform's record say of a rollout that is not done. */
+function describeRollout({ unfinished, record, notes }: ServiceStatus): string {
+  const [note] = notes.map((one) => PROGRESS_NOTE.exec(one)).filter(Boolean);
+  const progress = note ? (note[1] ?? 'is partly rolled back') : 'is unfinished';
+  const release = unfinished && `release ${unfinished} has not ended`;
+  if (!record || record.state === 'done') return release ?? '';
+  const rollout = `the rollout of ${record.image} ${record.state === 'unfinished' ? progress : 'is rolled back'}`;
+  return release ? `${release}: ${rollout}` : rollout;
 }
 
 /** A table of services by environment. */
