@@ -55,6 +55,16 @@ it('reads files and standard input together, and fails if any plan does', async 
   ]);
 });
 
+it.each([
+  ['text', 'stdout'],
+  ['svg', 'stderr'],
+])('as %s, prints the cure for a refusal on %s', async (format, stream) => {
+  const run = await plan(`kubernetes --replicas 1 --max-surge 0 --max-unavailable 1 --format ${format}`);
+  expect(run[stream]).toContain('To cure it');
+  expect(run.stderr).toContain('the verdict is downtime');
+  expect(run.stderr.includes('To cure it')).toBe(stream === 'stderr');
+});
+
 it('gives a table for many workloads, draws them on request, and leaves an accepted warning out', async () => {
   const input = ['a', 'b', 'c', 'd']
     .map((name) => `kind: DaemonSet\nmetadata: {name: ${name}}\n`)

@@ -91,13 +91,15 @@ function plansReport(all: readonly Plan[], output: Output, session: Session): Re
   const error = planRefusal(plans);
   // On a terminal, the findings have just said all that the error would.
   const isRepeat = process.stdout.isTTY;
+  // Elsewhere stdout may go to a file, so the verdict is repeated. The cure is in any output but a picture.
+  const brief = error && output.format !== 'svg' ? new HashrollError(error.code, error.message) : error;
   return {
     document: { plans },
     get text() {
       return render(plans, output, session);
     },
     error,
-    problems: error && !isRepeat ? [{ error }] : [],
+    problems: brief && !isRepeat ? [{ error: brief }] : [],
   };
 }
 
