@@ -28,6 +28,16 @@ test('it is quoted if the parent was not chosen', () => {
   ]);
 });
 
+test('a cause that several targets share is given once', () => {
+  const refused = (name, cause = 'no nginx runs') =>
+    new HashrollError('REFUSED_PREFLIGHT', `upstream ${name}: ${cause}`, { hint: 'Start it.' });
+  expect(printed({ api: refused('a'), web: refused('w'), cron: refused('c', 'it is empty') })).toEqual([
+    'api: upstream a: no nginx runs / Start it.',
+    'web: upstream w: as for api',
+    'cron: upstream c: it is empty / Start it.',
+  ]);
+});
+
 test.each([
   [`sha256:${'a'.repeat(64)}.`, 'sha256:aaaaaaaaaaaa.'],
   [`sha512:${'a'.repeat(128)}`, 'sha512:aaaaaaaaaaaa'],

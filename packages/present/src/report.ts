@@ -60,7 +60,22 @@ export function distinctProblems({ problems = [] }: Report): Problem[] {
     const names = [merged.get(key)?.service, service].filter(Boolean).join(', ');
     merged.set(key, { ...(names && { service: names }), error });
   }
-  return [...merged.values()];
+  return withoutRepeatedCauses([...merged.values()]);
+}
+
+/** A message is "subject: cause", and services with subjects of their own may still share the cause. */
+function withoutRepeatedCauses(problems: readonly Problem[]): Problem[] {
+  const firstWith = new Map<string, string>();
+  return problems.map((problem) => {
+    const { service, error } = problem;
+    const [, subject, cause] = /^(.+?): (.+)$/s.exec(error.message) ?? [];
+    if (!service || !cause) return problem;
+    const key = JSON.stringify([error.code, cause, error.hint]);
+    const first = firstWith.get(key);
+    if (first) return { service, error: new HashrollError(error.code, `${subject}: as for ${first}`) };
+    firstWith.set(key, service);
+    return problem;
+  });
 }
 
 /** The error of a service whose parent failed quotes the parent's, which may be a problem of its own. */
