@@ -13,7 +13,8 @@ export async function promoteImage(
   const { image, repository: from, signed } = match;
   if (from === to) return;
 
-  onEvent?.({ type: 'promoting', from, to });
+  // The copy runs either way, as a signature or an SBOM may have been attached since.
+  if (!(await registry.resolve(to, image.digest, { signal }))) onEvent?.({ type: 'promoting', from, to });
   await registry.copy({ from, to, digest: image.digest, exceptAttachment: signed?.bundle }, { signal });
   if (fingerprint === undefined) return;
   const there = { ...options, fingerprint, repository: to };

@@ -42,7 +42,7 @@ export async function withMirrors(
   const image = await registry.getImage(from, digest, { signal });
   if (!image) throw new HashrollError('BUILD_UNVERIFIED', `${result.reference} was deleted during the run`);
   for (const [to, tags] of mirrors) {
-    onEvent({ type: 'promoting', from, to });
+    if (!(await registry.resolve(to, digest, { signal }))) onEvent({ type: 'promoting', from, to });
     await registry.copy({ from, to, digest }, { signal });
     for (const tag of tags) {
       const written = await registry.tag(to, image, tag, { signal });

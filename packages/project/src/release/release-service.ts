@@ -99,8 +99,7 @@ export function toReleaseService({
           environment,
           signing,
           signal: undefined,
-          // The image was copied before its rollout.
-          onEvent: (event) => event.type !== 'promoting' && access.onEvent(event),
+          onEvent: access.onEvent,
         });
         if (approved.outcome === 'refused') throw approved.error;
       },
