@@ -54,6 +54,8 @@ export async function roll(
   } = options;
   const { plan, strategy, notices } = preflight;
   const started = performance.now() - preflightMs;
+  /** How long it stayed open after it had passed, which is the time of the release's other services. */
+  let waitedMs = 0;
   const log = new RolloutLog(image, options.onEvent);
   const timeoutMs = options.timeoutMs ?? preflight.timeoutMs ?? DEFAULT_TIMEOUT_MS;
   const stage: Stage = { signal, timeoutMs, onEvent: (event) => log.report(event) };
@@ -154,13 +156,13 @@ export async function roll(
       notices,
       requests: watch.traffic(),
       mixedSeconds: { planned, measured: log.mixedSeconds },
-      seconds: Math.round(performance.now() - started) / 1000,
+      seconds: Math.round(performance.now() - started - waitedMs) / 1000,
     };
   }
 
   try {
     if (smoke.length > 0 || watch.compares) await readFleet(signal);
-    await watch.start(signal);
+    await watch.start(signal, notices);
     const checks = { gates: watch, runSmokeTests: (call: Call) => runSmokeTests(smokeRun, call) };
     const result = await (owned && handover
       ? runOwned({ rollout: owned, handover, preflight, settings, checks }, stage)
@@ -171,9 +173,11 @@ export async function roll(
     return { state: 'ended', result: await end(() => Promise.reject(error)) };
   }
 
+  const passedAt = performance.now();
   // A rollout ends once. A later call gives the same result.
   let ended: Promise<DeployResult> | undefined;
   const endOnce = (reach: () => Promise<Ending>) => {
+    if (!ended) waitedMs = performance.now() - passedAt;
     ended ??= end(reach);
     return ended;
   };

@@ -34,3 +34,8 @@ export function failingNow(gate: string, detail: string, advice: string): Notice
     message: `the gate ${gate} would fail now: ${detail}. ${advice}`,
   };
 }
+
+/** Whether a preflight has given `failingNow` for this gate. */
+export function saysFailingNow(notices: readonly Notice[], gate: string): boolean {
+  return notices.some(({ message }) => message.startsWith(`the gate ${gate} would fail now:`));
+}

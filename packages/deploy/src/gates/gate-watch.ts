@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HashrollError, messageOf } from '@hashroll/errors';
+import type { Notice } from '../call';
 import type { DeployEvent } from '../deploy-event';
 import type { DeployOptions } from '../deploy-options';
 import { runConcurrently } from '../run-concurrently';
 import type { Gate, GateContext, GateRun, Hold, Traffic, Verdict } from './gate';
+import { saysFailingNow } from './gate-notices';
 
 interface ActiveGate {
   readonly gate: Gate;
@@ -56,13 +58,14 @@ export class GateWatch {
     return this.#gates.some(({ compares }) => compares);
   }
 
-  async start(outer: AbortSignal | undefined): Promise<void> {
+  /** `notices` are those of the preflight, whose warnings are not repeated. */
+  async start(outer: AbortSignal | undefined, notices: readonly Notice[] = []): Promise<void> {
     for (const gate of this.#gates)
       this.#running.push({ gate, run: gate.start(this.#context), onEvent: this.#onEvent });
     await runConcurrently(
       outer,
       this.#running.map(({ gate, run }) => async (signal) => {
-        const problem = await run.baseline?.(signal);
+        const problem = await run.baseline?.(signal, { wasFailing: saysFailingNow(notices, gate.name) });
         if (problem)
           this.#onEvent({
             type: 'warning',

@@ -42,8 +42,11 @@ export interface GateContext {
 }
 
 export interface GateRun {
-  /** Awaited before the first change, to see how the old version does. What it gives is shown as a warning. */
-  baseline?(signal: AbortSignal): Promise<string | undefined>;
+  /**
+   * Awaited before the first change, to see how the old version does. What it gives is shown as a warning. With
+   * `wasFailing`, the preflight has warned that the gate would fail.
+   */
+  baseline?(signal: AbortSignal, preflight?: { readonly wasFailing: boolean }): Promise<string | undefined>;
   /**
    * Judges what serves now. First called once the first batch serves, or while it starts if the gate `compares`.
    * Throwing fails the gate.

@@ -106,6 +106,12 @@ describe.concurrent('a healthy service', () => {
 });
 
 describe.concurrent('a service that is failing already', () => {
+  test('is warned of once, if the preflight has seen it', async (context) => {
+    const { outcome, notices, warnings } = await deployOver(context, { old: failsEvery(1), fresh: good });
+    const codes = notices.map(({ code }) => code);
+    context.expect([outcome, codes, warnings]).toEqual(['deployed', ['GATE_FAILING'], []]);
+  });
+
   test('says so, and its fix is judged directly, with the same request', async (context) => {
     const gate = { headers: { 'X-Key': 'k' } };
     const result = await deployOver(context, { old: failsEvery(5), fresh: good, gate });

@@ -27,7 +27,7 @@ export function httpRun(options: ProbeOptions & HttpLimits, context: GateContext
     onChange();
   });
 
-  async function baseline(signal: AbortSignal): Promise<string | undefined> {
+  async function baseline(signal: AbortSignal, { wasFailing = false } = {}): Promise<string | undefined> {
     const seen = await takeBaseline(probe, options, signal);
     if (!seen) return undefined;
     // Look only now: another tool's rollout may have put the new version in service during the baseline.
@@ -42,6 +42,7 @@ export function httpRun(options: ProbeOptions & HttpLimits, context: GateContext
       reported = { from: Number.POSITIVE_INFINITY, lost: 0 };
       return undefined;
     }
+    if (wasFailing) return undefined;
     const how = sides?.access ? 'at its own instances, and again once' : 'only once';
     return `the service is failing already: ${seen}. The new version is judged alone, ${how} it has all the traffic`;
   }

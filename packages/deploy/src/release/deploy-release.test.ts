@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HashrollError } from '@hashroll/errors';
+import { IMAGES, MemoryPlatform } from '@hashroll/testkit/memory-platform';
 import { imageOf, MemoryShop } from '@hashroll/testkit/memory-shop';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 
 const NAMES = ['auth', 'api', 'web'];
 const all = (version) => Object.fromEntries(NAMES.map((name) => [name, version]));
@@ -294,4 +295,42 @@ test("the warnings of an owner's and a step's preflight keep their hints", async
     'of the owner',
     'of the step',
   ]);
+});
+
+test("under atomic, a service's seconds leave out its wait for the others", async () => {
+  const now = performance.now.bind(performance);
+  let skipped = 0;
+  const clock = vi.spyOn(performance, 'now').mockImplementation(() => now() + skipped);
+  onTestFinished(() => clock.mockRestore());
+  const shop = new MemoryShop(['api', 'web']);
+  // A lock, unlike a lease, outlasts the jump of the clock.
+  const [api, web] = [0, 1].map(() => new MemoryPlatform({ exclusion: 'lock' }));
+  const before = (what) => {
+    if (what === 'advance') skipped = 100_000;
+  };
+  const { services } = await shop.deploy(
+    { api: { version: 1, target: api.target() }, web: { version: 1, target: web.target({ before }) } },
+    { atomic: true },
+  );
+  expect(services.map(({ outcome, seconds }) => [outcome, seconds >= 100])).toEqual([
+    ['deployed', false],
+    ['deployed', true],
+  ]);
+});
+
+test('a deploy that fails after a failed rollback claims no rollback to the version that would not start', async () => {
+  const shop = new MemoryShop(['api']);
+  const platform = shop.platforms.api;
+  platform.deployElsewhere(IMAGES.neverReady);
+  await shop.deploy({ api: 1 });
+  const target = shop.target('api', (what) => {
+    if (what.startsWith('restore'))
+      throw new HashrollError('ROLLOUT_FAILED', 'a exited after it was started');
+  });
+  expect(outcomes(await shop.rollback({ services: [{ name: 'api', target }] }))).toEqual({ api: 'failed' });
+
+  const { services, release } = await shop.deploy({ api: { version: 2, target, gates: [failing] } });
+  expect(services[0]).toMatchObject({ outcome: 'failed', error: { code: 'ROLLBACK_FAILED' } });
+  expect(services[0].state).not.toContain('serving again');
+  expect([release.outcome, release.services[0].left]).toEqual(['failed', undefined]);
 });
