@@ -28,6 +28,7 @@ export type { Assessment } from './record/assess';
 export type { HandoverRecord } from './record/handover-record';
 export type { DeployRecord, Version } from './record/record';
 export { deployRelease } from './release/deploy-release';
+export { type FindRejectionOptions, findRejection } from './release/find-rejection';
 export type { ManualApproval, Origin, Release, ReleasedService, StepRecord } from './release/history/entry';
 export { HistoryFollower } from './release/history/history-follower';
 export type { HistoryLocation } from './release/history/history-store';

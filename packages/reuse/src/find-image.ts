@@ -20,6 +20,10 @@ export interface FindOptions extends ReuseOptions {
   readonly fingerprint: string;
   /** Its name, for the commands that a refusal suggests. */
   readonly service?: string | undefined;
+  /** The declared environments, so that a refusal can point out a misspelt one. */
+  readonly environments?: readonly string[] | undefined;
+  /** For a refusal: the id of the release in which an environment's gates failed an image. */
+  readonly findRejection?: ((environment: string, digest: string) => Promise<string | undefined>) | undefined;
   /** An image found by its label alone must cover these. */
   readonly platforms?: readonly string[] | undefined;
   /** The environment's policy. */

@@ -1,4 +1,4 @@
-import { HashrollError, isHashrollError } from '@hashroll/errors';
+import { HashrollError, isHashrollError, nearMisses } from '@hashroll/errors';
 import type { HashedInputs } from '@hashroll/hash';
 import { explainMiss } from './explain-inputs';
 import { type FindOptions, findByTag, hasFingerprint } from './find-image';
@@ -48,11 +48,7 @@ export async function refusal(job: Job): Promise<HashrollError> {
       hint: lines.join('\n'),
     });
   }
-  // Without the service's name, the command would approve all the others too, even those that were revoked.
-  const approve = job.service
-    ? `hashroll approve ${job.service} --env ${approvedIn}`
-    : `hashroll approve --env ${approvedIn}`;
-  lines.push(`Deploy this commit to ${approvedIn} first, or record that it passed: ${approve}`);
+  lines.push(await wayOut(job, approvedIn, earlier));
   return new HashrollError(
     'REFUSED_NOT_APPROVED',
     `no image for ${fingerprint} was approved in ${approvedIn}`,
@@ -60,6 +56,31 @@ export async function refusal(job: Job): Promise<HashrollError> {
       hint: lines.join('\n'),
     },
   );
+}
+
+/** Suggests an approval by hand only for an image that may exist, and that no gate has failed. */
+async function wayOut(
+  job: Job,
+  environment: string,
+  earlier: { readonly marker: string | undefined } | undefined,
+): Promise<string> {
+  const { service, environments = [] } = job;
+  // An environment need not be declared, so this can't be an error in the config.
+  const [meant] = environments.includes(environment) ? [] : nearMisses(environment, environments);
+  if (meant) return `The config declares no environment "${environment}". Did you mean "${meant}"?`;
+  if (earlier && !earlier.marker) return `Build this commit and deploy it to ${environment} first.`;
+
+  const digest = earlier?.marker;
+  const warning = { code: 'HISTORY_UNREADABLE', message: 'whether the image failed its gates is unknown' };
+  const release =
+    digest && (await optionally(job, warning, async () => job.findRejection?.(environment, digest)));
+  if (release)
+    return `It failed its gates in release ${release}. Fix the cause, and deploy to ${environment} again.`;
+  // Without the service's name, the command would approve all the others too, even those that were revoked.
+  const approve = service
+    ? `hashroll approve ${service} --env ${environment}`
+    : `hashroll approve --env ${environment}`;
+  return `Deploy this commit to ${environment} first, or record that it passed: ${approve}`;
 }
 
 function short(digest: string): string {

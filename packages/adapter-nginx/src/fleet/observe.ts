@@ -79,7 +79,11 @@ export async function observeStatus(fleet: Fleet, record: DeployRecord | undefin
   if (!locked && (record?.state === 'unfinished' || record?.state === 'rolling-back'))
     notes.push('nobody holds the lock: deploy finishes the rollout, and rollback undoes it');
   const observation = observeFleet(fleet, record);
-  return { ...observation, settled: observation.settled && !locked && !nginxError, notes };
+  // The journal says `starting` until an instance is ready, but with the lock free nobody is starting it.
+  const instances = observation.instances.map((one) =>
+    !locked && one.state === 'starting' && !one.image ? { ...one, state: 'stopped' as const } : one,
+  );
+  return { ...observation, instances, settled: observation.settled && !locked && !nginxError, notes };
 }
 
 function commonest(versions: readonly Version[]): Version | undefined {

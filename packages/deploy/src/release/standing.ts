@@ -17,6 +17,8 @@ export interface Standing {
   readonly unfinished?: string | undefined;
   /** The id of a release whose gates or smoke tests failed an image that serves, unless it has passed since. */
   readonly rejectedIn?: string | undefined;
+  /** Why `release` skipped its gates, unless the image has passed them since. */
+  readonly gatesSkipped?: string | undefined;
 }
 
 export interface StandingOptions extends Pick<ReleaseContext, 'environment' | 'signal' | 'onEvent'> {
@@ -25,7 +27,7 @@ export interface StandingOptions extends Pick<ReleaseContext, 'environment' | 's
 }
 
 /** How far back to look for a verdict, where a service's latest release has none. */
-const VERDICT_LIMIT = 20;
+export const VERDICT_LIMIT = 20;
 
 /** Compares what runs with the history. One that can't be read gives a warning, and nothing for any service. */
 export async function findStanding(options: StandingOptions): Promise<Map<string, Standing>> {
@@ -85,6 +87,7 @@ export async function findStanding(options: StandingOptions): Promise<Map<string
     const judged = last?.service.passed && !driftOf(name) ? last : undefined;
     const { release, service } = sources.get(name) ?? judged ?? (await byRecord(name)) ?? {};
     const verdict = last && isVerdict(last) ? last : earlierVerdicts.get(name);
+    const hasPassedSince = verdict?.service.passed && verdict.release.id > (release?.id ?? '');
     standings.set(name, {
       release: release && {
         id: release.id,
@@ -95,6 +98,7 @@ export async function findStanding(options: StandingOptions): Promise<Map<string
       },
       drift: driftOf(name),
       unfinished: last?.release.outcome === 'unfinished' ? last.release.id : undefined,
+      gatesSkipped: release?.kind === 'deploy' && !hasPassedSince ? release.reason : undefined,
       rejectedIn: verdict?.service.rejected && verdict.release.id,
     });
   }

@@ -14,6 +14,8 @@ export interface ImageAccess extends Placement {
   readonly storeInputs: boolean | undefined;
   readonly scanLimit: number | undefined;
   readonly signal: AbortSignal | undefined;
+  readonly environments: readonly string[] | undefined;
+  findRejection(environment: string, digest: string): Promise<string | undefined>;
   onEvent(event: ReuseEvent): void;
 }
 
@@ -54,7 +56,26 @@ export async function withImages<T>(
       : placements.get(service);
     if (!placement) throw new Error(`${service} is not one of the chosen services`);
     const onEvent = (event: ReuseEvent) => project.onEvent?.({ source: 'service', service, event });
-    return { ...placement, service, registry, records, label, storeInputs, scanLimit, signal, onEvent };
+    // Loaded late, since only a refusal needs the history.
+    const findRejection = async (environment: string, image: string) =>
+      (await import('../release/find-rejection')).rejectionOf(project, registry, {
+        environment,
+        service,
+        image,
+      });
+    const forRefusal = { environments: settings?.environmentNames, findRejection };
+    return {
+      ...placement,
+      ...forRefusal,
+      service,
+      registry,
+      records,
+      label,
+      storeInputs,
+      scanLimit,
+      signal,
+      onEvent,
+    };
   }
 
   try {

@@ -10,7 +10,7 @@ import { historyOf } from './repositories';
 
 export type StatusOptions = TargetOptions;
 
-export interface ServiceStatus extends TargetStatus, Standing {
+export interface ServiceStatus extends TargetStatus, Omit<Standing, 'gatesSkipped'> {
   readonly name: string;
   readonly target: string;
   /** The image that runs, if all instances agree on one. */
@@ -43,9 +43,13 @@ export function statusOfServices(options: StatusOptions): Promise<(ServiceStatus
       onEvent: releaseEvents(workspace),
     });
     return results.map((one) => {
-      const standing = standings.get(one.name);
+      if ('error' in one) return one;
+      const { gatesSkipped, ...standing } = standings.get(one.name) ?? {};
+      const notes = gatesSkipped
+        ? [`it went out with --skip-gates: ${gatesSkipped}`, ...one.notes]
+        : one.notes;
       // Its probes pass, or the platform would have said so, but the gates have shown that it doesn't work.
-      return { ...one, ...standing, ...(standing?.rejectedIn && { healthy: false }) };
+      return { ...one, ...standing, notes, ...(standing.rejectedIn && { healthy: false }) };
     });
   });
 }
