@@ -11,6 +11,7 @@ import {
   hashServices,
   revokeServices,
   rollbackServices,
+  statusOfServices,
   verifyServices,
 } from '@hashroll/project';
 import { createRegistry } from '@hashroll/registry';
@@ -124,6 +125,24 @@ describe.skipIf(lacks('docker-registry', 'git', 'openssl')).concurrent('signed a
   test('a refusal suggests approving only its own service', async ({ expect }) => {
     const shop = await openShop();
     expect((await shop.verify('production')).error.hint).toContain('hashroll approve api --env staging');
+  });
+
+  test('a refusal does not suggest approving an image that failed its gates', async ({ expect }) => {
+    const shop = await openShop(({ staging }) => {
+      staging.targets = { api: { ...PLATFORM, gates: [{ command: ['false'] }] } };
+    });
+    const { release } = await shop.deploy('staging', WITH_KEY);
+    const { exitCode, stderr } = await shop.cli('build --env production');
+    expect([exitCode, stderr]).toEqual([
+      3,
+      expect.stringContaining(`failed its gates in release ${release}.`),
+    ]);
+    expect(stderr).not.toContain('hashroll approve');
+
+    await shop.deploy('staging', WITH_KEY, { skipGates: 'an outage' });
+    const targets = { api: shop.platforms.staging.target() };
+    const [{ notes }] = await statusOfServices(shop.at('staging', WITH_KEY, { targets }));
+    expect(notes).toEqual(['it went out with --skip-gates: an outage']);
   });
 
   test('a deploy announces its promotion once', async ({ expect }) => {

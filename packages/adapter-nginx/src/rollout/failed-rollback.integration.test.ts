@@ -14,7 +14,7 @@ test.skipIf(lacksNginx)('an old version that no longer starts is never said to s
   await rig.deploy(IMAGES.good);
   for (const app of rig.apps) {
     const start = app.start.bind(app);
-    app.start = async (image) => (image === IMAGES.initial ? undefined : start(image));
+    app.start = (image) => (image === IMAGES.initial ? Promise.reject(new Error('no')) : start(image));
   }
   context.expect(await rollback({ target: rig.target() })).toMatchObject({ outcome: 'failed' });
   const { instances } = await rig.target().status({ signal: context.signal, onEvent() {} });
