@@ -19,7 +19,8 @@ export interface SourceRevision {
 export async function readSourceRevision(cwd: string, env: Variables): Promise<SourceRevision> {
   const ask = (...args: string[]) => git(args, { cwd, env }).catch(() => undefined);
   const announced = announcedRevision(env);
-  const head = await ask('rev-parse', '--verify', 'HEAD');
+  // The -- keeps a file named HEAD from being ambiguous.
+  const [head, fullName] = (await ask('rev-parse', 'HEAD', '--symbolic-full-name', 'HEAD', '--'))?.split('\n') ?? [];
   const agrees = !head || !announced.commit || (await isCheckedOut(announced.commit, cwd, env));
   const commit = agrees ? (announced.commit ?? head) : head;
   const notCheckedOut = agrees ? undefined : announced.commit;
@@ -27,7 +28,7 @@ export async function readSourceRevision(cwd: string, env: Variables): Promise<S
   if (agrees && announced.ref) return { ...announced, commit };
   const request = env.CI_MERGE_REQUEST_SOURCE_BRANCH_NAME || env.GITHUB_HEAD_REF;
   if (request && head && head === (await requestHead(env))) return { ref: request, commit, notCheckedOut };
-  const branch = await ask('branch', '--show-current');
+  const branch = /^refs\/heads\/(.+)/.exec(fullName ?? '')?.[1] ?? (await ask('branch', '--show-current'));
   const tag = branch ? undefined : await ask('describe', '--tags', '--exact-match');
   const tagNotCheckedOut =
     notCheckedOut && announced.tagged && tag !== announced.ref ? announced.ref : undefined;

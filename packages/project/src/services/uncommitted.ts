@@ -16,10 +16,9 @@ const READ_BY_INSTALLS = /[/\\]package\.json$|\.(tgz|tar|gz|patch|diff)$/;
 export async function listUncommitted(options: GitOptions): Promise<Uncommitted[]> {
   const flags = ['--porcelain', '-z', '--no-renames', '--untracked-files=all', '--ignore-submodules=none'];
   try {
-    const [top, entries] = await Promise.all([
-      git(['rev-parse', '--show-toplevel'], options),
-      gitList(['--no-optional-locks', 'status', ...flags], options),
-    ]);
+    const entries = await gitList(['--no-optional-locks', 'status', ...flags], options);
+    if (entries.length === 0) return [];
+    const top = await git(['rev-parse', '--show-toplevel'], options);
     return entries.map((entry) => ({
       // A repository inside this one is listed with a slash.
       path: join(top, entry.slice(3).replace(/\/$/, '')),
