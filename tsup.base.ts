@@ -42,8 +42,6 @@ export const app: Options = {
   format: 'esm',
   // One chunk for each dynamic import, so that a command loads only what it needs.
   splitting: true,
-  // Bundled CommonJS packages call require for Node's own modules.
-  banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
   // The bundled AWS SDK is one that supports Node 20, so its notice about later ones is not for our users.
   env: { AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' },
   esbuildPlugins: [directImports, licenceNotices, shakeKubernetesClient],

@@ -1,30 +1,38 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { CLI } from '@hashroll/testkit/cli';
-import { expect, test } from 'vitest';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { hashroll } from '@hashroll/testkit/cli';
+import { pushImage } from '@hashroll/testkit/image';
+import { startRegistry } from '@hashroll/testkit/registry';
+import { scratch } from '@hashroll/testkit/scratch';
+import { expect, onTestFinished, test } from 'vitest';
 
-const folder = dirname(CLI);
-const chunks = new Map(readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), 'utf8')]));
+const LIST_MODULES = `process.on('exit', () =>
+  require('node:fs').writeFileSync(__dirname + '/loaded', JSON.stringify(Object.keys(require.cache))));`;
 
-/** The source files that are loaded with these. esbuild names each in a comment above its code. */
-function loadedWith(...sources: string[]) {
-  const holding = (source: string) =>
-    [...chunks].flatMap(([name, text]) => (text.includes(`${source}\n`) ? name : []));
-  const loaded = new Set(sources.flatMap(holding));
-  const matches = (name: string, pattern: RegExp) =>
-    [...(chunks.get(name) ?? '').matchAll(pattern)].map((match) => match[1] ?? '');
-  for (const name of loaded)
-    for (const imported of matches(name, /(?:from|^import) "\.\/(.+)";$/gm)) loaded.add(imported);
-  return [...loaded].flatMap((name) => matches(name, /^\/\/ (\S+\.[cm]?[jt]s)$/gm)).join('\n');
-}
+test.each(['docker', 'kaniko'])(
+  'a hit under %s loads no code for programs, proxies or rollouts',
+  async (builder) => {
+    const registry = await startRegistry();
+    onTestFinished(() => registry.stop());
+    const config = { builder, services: { app: { image: `${registry.host}/app` } } };
+    const cwd = scratch({ Dockerfile: 'FROM scratch\n', 'hashroll.yaml': JSON.stringify(config) });
+    const { fingerprint } = (await hashroll(['hash', '--json'], { cwd })).json.services[0];
+    await pushImage(registry, `app:hr-${fingerprint}`, { labels: { 'hashroll.fingerprint': fingerprint } });
 
-test('a hit loads no code for rollouts, for running a builder or for a proxy', () => {
-  const builders = ['adapter-docker/src/docker-builder.ts', 'adapter-kaniko/src/in-container.ts'];
-  const loaded = loadedWith('src/main.ts', 'src/commands/build/run.ts', ...builders);
+    const spy = scratch({ 'list.cjs': LIST_MODULES });
+    const env = { NODE_OPTIONS: `--require=${join(spy, 'list.cjs')}` };
+    const { json } = await hashroll(['build', '--tag=v1', '--json'], { cwd, env });
+    expect(json.services).toMatchObject([{ outcome: 'reused' }]);
 
-  for (const needed of ['/yaml/', 'hash/src/walk.ts', 'registry/src/tag.ts', ...builders])
-    expect(loaded).toContain(needed);
-  expect(loaded).not.toMatch(
-    /\/(execa|undici)\/|deploy\/src\/(run|gates|release)|rollout\/src\/(plan|render|statistics)/,
-  );
-});
+    const files = JSON.parse(readFileSync(join(spy, 'loaded'), 'utf8'));
+    const code = files.map((file) => readFileSync(file, 'utf8')).join('\n');
+    const names = [
+      'function ensureImage',
+      'ExecaError',
+      'UND_ERR_CONNECT',
+      'function driverTarget',
+      'function httpGate',
+    ];
+    expect(names.filter((name) => code.includes(name))).toEqual(['function ensureImage']);
+  },
+);
