@@ -20,7 +20,8 @@ export async function readSourceRevision(cwd: string, env: Variables): Promise<S
   const ask = (...args: string[]) => git(args, { cwd, env }).catch(() => undefined);
   const announced = announcedRevision(env);
   // The -- keeps a file named HEAD from being ambiguous.
-  const [head, fullName] = (await ask('rev-parse', 'HEAD', '--symbolic-full-name', 'HEAD', '--'))?.split('\n') ?? [];
+  const [head, fullName] =
+    (await ask('rev-parse', 'HEAD', '--symbolic-full-name', 'HEAD', '--'))?.split('\n') ?? [];
   const agrees = !head || !announced.commit || (await isCheckedOut(announced.commit, cwd, env));
   const commit = agrees ? (announced.commit ?? head) : head;
   const notCheckedOut = agrees ? undefined : announced.commit;
