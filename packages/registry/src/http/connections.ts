@@ -1,10 +1,11 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { HashrollError } from '@hashroll/errors';
 import { memo } from '../memo';
-import { directPool } from './direct-pool';
+import type { Request } from './message';
+import { nodePool } from './node-pool';
 import type { Pool, TlsSettings } from './pool';
 import { type Env, proxyFor } from './proxy';
-import { proxyPool } from './proxy-pool';
+import { undiciPool } from './undici-pool';
 
 export interface Trust {
   /** Skips the check of the certificate, and allows plain HTTP where the host has no TLS. */
@@ -16,7 +17,7 @@ export interface Trust {
   readonly clientKey?: string | undefined;
 }
 
-/** The connection pools of one registry: direct ones, and one for each proxy. */
+/** The connection pools of one registry: direct ones, one to download layers, and one for each proxy. */
 export class Connections {
   readonly #pools = new Map<string, Promise<Pool>>();
   readonly #trust: Trust;
@@ -29,11 +30,11 @@ export class Connections {
     this.#env = env;
   }
 
-  to(url: URL): Promise<Pool> {
+  to({ url, stream }: Request): Promise<Pool> {
     const proxy = proxyFor(url, this.#env);
-    return memo(this.#pools, proxy ?? url.protocol, async () => {
+    return memo(this.#pools, proxy ?? (stream ? 'layers' : url.protocol), async () => {
       const tls = await this.#tlsSettings();
-      return proxy ? proxyPool(proxy, tls) : directPool(url.protocol, tls);
+      return proxy || stream ? undiciPool(proxy, tls) : nodePool(url.protocol, tls);
     });
   }
 

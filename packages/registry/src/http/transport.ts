@@ -69,7 +69,7 @@ export class Transport {
   }
 
   async #exchange(request: Request): Promise<Reply> {
-    const pool = await this.#connections.to(request.url);
+    const pool = await this.#connections.to(request);
     return exchange(request, { pool, timeoutMs: this.#timeoutMs, closed: this.#closed.signal });
   }
 

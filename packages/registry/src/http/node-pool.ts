@@ -6,7 +6,7 @@ import { type Pool, READ_AHEAD_BYTES, type TlsSettings } from './pool';
 const IDLE_MS = 4000;
 
 /** On Node's own client: undici takes longer to load and to compile its parser than a whole hit's requests. */
-export async function directPool(protocol: string, tls: TlsSettings): Promise<Pool> {
+export async function nodePool(protocol: string, tls: TlsSettings): Promise<Pool> {
   const client = protocol === 'https:' ? await import('node:https') : await import('node:http');
   const settings = { ...tls, keepAlive: true, timeout: IDLE_MS, highWaterMark: READ_AHEAD_BYTES };
   const agent = new client.Agent(settings);

@@ -1,16 +1,19 @@
 import { type Pool, READ_AHEAD_BYTES, type TlsSettings } from './pool';
 
-export async function proxyPool(proxy: string, tls: TlsSettings): Promise<Pool> {
+/** For proxies, and for layers: Node's own client copies each chunk once more, which slows a promotion. */
+export async function undiciPool(proxy: string | undefined, tls: TlsSettings): Promise<Pool> {
   // Once bundled, a CommonJS package has only a default export.
-  const { ProxyAgent } = (await import('undici')).default;
-  const agent = new ProxyAgent({
-    uri: proxy,
-    requestTls: tls,
-    proxyTls: { ca: tls.ca },
-    proxyTunnel: false,
-    headersTimeout: 0,
-    bodyTimeout: 0,
-  });
+  const { Agent, ProxyAgent } = (await import('undici')).default;
+  const untimed = { headersTimeout: 0, bodyTimeout: 0 };
+  const agent = proxy
+    ? new ProxyAgent({
+        ...untimed,
+        uri: proxy,
+        requestTls: tls,
+        proxyTls: { ca: tls.ca },
+        proxyTunnel: false,
+      })
+    : new Agent({ ...untimed, connect: tls });
   return {
     async send({ url, method, headers, body, signal }) {
       const answer = await agent.request({
