@@ -4,7 +4,7 @@ const PRELUDE = "'use strict';const importMetaUrl=require('node:url').pathToFile
 
 /**
  * Rewrites each chunk of a bundle as compact CommonJS, which Node loads faster than ES modules. esbuild can
- * split only those, so this comes afterwards. Names are kept, for the sake of stack traces.
+ * split only those, so this comes afterwards.
  */
 export const toCommonJs: NonNullable<Options['esbuildPlugins']>[number] = {
   name: 'to-commonjs',
@@ -19,7 +19,7 @@ export const toCommonJs: NonNullable<Options['esbuildPlugins']>[number] = {
           supported: { 'dynamic-import': false },
           banner: file.text.includes('import.meta.url') ? PRELUDE : "'use strict';",
           define: { 'import.meta.url': 'importMetaUrl' },
-          minifyWhitespace: true,
+          minify: true,
         });
         outputFiles[index] = { ...file, text: code, contents: Buffer.from(code) };
       }

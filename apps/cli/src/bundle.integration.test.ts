@@ -26,13 +26,8 @@ test.each(['docker', 'kaniko'])(
 
     const files = JSON.parse(readFileSync(join(spy, 'loaded'), 'utf8'));
     const code = files.map((file) => readFileSync(file, 'utf8')).join('\n');
-    const names = [
-      'function ensureImage',
-      'ExecaError',
-      'UND_ERR_CONNECT',
-      'function driverTarget',
-      'function httpGate',
-    ];
-    expect(names.filter((name) => code.includes(name))).toEqual(['function ensureImage']);
+    // Texts that stand in reuse, execa, undici and the rollout of deploy.
+    const texts = ['TAG_MOVED', 'Command timed out after', 'UND_ERR_CONNECT', 'it is only being watched'];
+    expect(texts.filter((text) => code.includes(text))).toEqual(['TAG_MOVED']);
   },
 );
