@@ -1,7 +1,6 @@
 import { HashrollError, toHashrollError } from '@hashroll/errors';
 import { type DeployOutcome, type DeployResult, type Ending, endedBy, failedAs } from '../deploy-result';
 import { sameImage } from '../image';
-import { newReleaseId } from '../release-id';
 import type { Rolled } from '../roll';
 import { undoRollout } from '../rollback';
 import type { Handover } from '../via/handover';
@@ -10,8 +9,8 @@ import type { ReleaseLog } from './history/release-log';
 import { inOrder, reversed } from './order';
 import { expectedResult, type PlannedService, type PlanScope, wasJudged } from './plan-release';
 import { notStarted, type ServiceError } from './release-result';
-import { returnTo } from './return-to';
 import { runReleaseStep } from './steps/run-step';
+import { endingOfReturn, undoCommitted } from './undo-committed';
 
 type Result = DeployResult | Omit<ServiceError, 'name'>;
 
@@ -318,37 +317,4 @@ export class ReleaseRun {
 /** A rollout whose record could not be written has an error too, but it serves and has passed. */
 function isFailure(result: Result): boolean {
   return !('outcome' in result) || !['deployed', 'unchanged'].includes(result.outcome);
-}
-
-/** Gives nothing if the service is back already. */
-async function undoCommitted(
-  { name, service, previous, preflight }: PlannedService,
-  { id, reporter }: PlanScope,
-  cause: HashrollError,
-): Promise<Ending | undefined> {
-  const { target, image, timeoutMs } = service;
-  const options = { target, timeoutMs, onEvent: reporter.about(name), release: newReleaseId('rollback', id) };
-  const back = await returnTo({
-    ...options,
-    to: previous,
-    from: [image, preflight.previous],
-    // Only the history says what ran before a killed release, so that image is checked first.
-    checkImage: sameImage(previous, preflight.previous) ? undefined : service.checkImage,
-  }).catch((thrown: unknown) => endedBy('failed', toHashrollError(thrown)));
-  return endingOfReturn(back, cause, previous);
-}
-
-function endingOfReturn(
-  { outcome, error, state, evidence }: Ending,
-  cause: HashrollError,
-  previous: string | undefined,
-): Ending | undefined {
-  if (outcome === 'unchanged') return undefined;
-  if (!error) return { ...endedBy('rolled-back', cause), state: `${previous} is serving again` };
-  const message = `${cause.message}; and it was not rolled back: ${error.message}`;
-  return {
-    ...endedBy('failed', new HashrollError('ROLLBACK_FAILED', message, { hint: error.hint })),
-    ...(state && { state }),
-    ...(evidence && { evidence }),
-  };
 }
