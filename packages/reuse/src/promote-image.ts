@@ -13,8 +13,13 @@ export async function promoteImage(
   const { image, repository: from, signed } = match;
   if (from === to) return;
 
+  const isThere = await registry.resolve(to, image.digest, { signal }).catch((error: unknown) => {
+    // Some registries refuse to read a repository that the first push has yet to create.
+    if (isHashrollError(error) && /UNAUTHORIZED|FORBIDDEN/.test(error.code)) return undefined;
+    throw error;
+  });
   // The copy runs either way, as a signature or an SBOM may have been attached since.
-  if (!(await registry.resolve(to, image.digest, { signal }))) onEvent?.({ type: 'promoting', from, to });
+  if (!isThere) onEvent?.({ type: 'promoting', from, to });
   await registry.copy({ from, to, digest: image.digest, exceptAttachment: signed?.bundle }, { signal });
   if (fingerprint === undefined) return;
   const there = { ...options, fingerprint, repository: to };
