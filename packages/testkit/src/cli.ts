@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { scratch } from './scratch';
@@ -42,4 +43,15 @@ export async function hashroll(args: readonly string[], options: CliOptions = {}
       return JSON.parse(stdout);
     },
   };
+}
+
+const LIST_MODULES = `process.on('exit', () =>
+  require('node:fs').writeFileSync(__dirname + '/loaded', JSON.stringify(Object.keys(require.cache))));`;
+
+/** The text of the files that the CLI has loaded. `run` must give it these variables. */
+export async function loadedCode(run: (env: Record<string, string>) => Promise<unknown>): Promise<string> {
+  const spy = scratch({ 'list.cjs': LIST_MODULES });
+  await run({ NODE_OPTIONS: `--require=${spy}/list.cjs` });
+  const files: string[] = JSON.parse(readFileSync(`${spy}/loaded`, 'utf8'));
+  return files.map((file) => readFileSync(file, 'utf8')).join('\n');
 }

@@ -1,5 +1,4 @@
-import { readFileSync } from 'node:fs';
-import { hashroll } from '@hashroll/testkit/cli';
+import { hashroll, loadedCode } from '@hashroll/testkit/cli';
 import { scratch } from '@hashroll/testkit/scratch';
 import { expect, test } from 'vitest';
 
@@ -36,19 +35,8 @@ test.concurrent.each([
 });
 
 test('the client library is loaded only for a command that uses the target', async () => {
-  const spy = scratch({
-    'register.cjs':
-      "require('node:module').register('./hooks.mjs', require('node:url').pathToFileURL(__filename));",
-    'hooks.mjs': `import { writeSync } from 'node:fs';
-      export const load = (url, context, next) => (writeSync(2, 'loads ' + url + '\\n'), next(url, context));`,
-  });
-  const NODE_OPTIONS = `--import=${spy}/register.cjs`;
-  async function loadsClient(args) {
-    const { stderr } = await run('deployment: api', args, { NODE_OPTIONS });
-    const chunks = stderr.match(/(?<=^loads )file:.+\.js$/gm) ?? [];
-    expect(chunks.length).toBeGreaterThan(1);
-    return chunks.some((chunk) => readFileSync(new URL(chunk), 'utf8').includes('applyToHTTPSOptions'));
-  }
+  const loadsClient = async (args) =>
+    (await loadedCode((env) => run('deployment: api', args, env))).includes('applyToHTTPSOptions');
   expect(await loadsClient(['hash'])).toBe(false);
   expect(await loadsClient(['status', '--env', 'staging'])).toBe(true);
 });

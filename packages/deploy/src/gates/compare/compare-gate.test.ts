@@ -157,7 +157,7 @@ describe.concurrent('path', () => {
       async close() {},
     });
     const sides = sidesOf(NEW, () => fleet, { reach });
-    const verdict = await verdictOf(
+    const verdict = await finalVerdict(
       await started(context, { ...options, rate: 500, timeoutMs: 3000 }, sides),
     );
     context.expect(verdict).toMatchObject({ passed: true, detail: expect.stringContaining('failed 0 of') });
