@@ -32,6 +32,8 @@ export default defineConfig({
           globalSetup,
           // Most files wait more than they compute, but one may run a whole cluster, and four of those starve.
           maxWorkers: 3,
+          // A case that takes 40 s alone has taken 120 s beside two other files.
+          testTimeout: 300_000,
           sequence: { groupOrder: 1 },
         },
       },
