@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { renderStrategy } from '@hashroll/rollout';
 import { until } from '@hashroll/testkit/daemon';
 import { finalVerdict } from '@hashroll/testkit/final-verdict';
