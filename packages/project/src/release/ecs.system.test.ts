@@ -1,10 +1,8 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
-import { join } from 'node:path';
 import { makeCertificate } from '@hashroll/testkit/certificate';
-import { hashroll } from '@hashroll/testkit/cli';
+import { hashroll, loadedCode } from '@hashroll/testkit/cli';
 import { startEcs } from '@hashroll/testkit/ecs';
 import { BREAKER, imageNamed } from '@hashroll/testkit/ecs-rig';
 import { forward, relay } from '@hashroll/testkit/forward';
@@ -164,20 +162,13 @@ environments:
 
   test('loads the AWS SDK only for a command that reaches ECS', async () => {
     const { run } = await project(await push());
-    const folder = scratch({
-      'spy.mjs': `import { register } from 'node:module'; register('./hooks.mjs', import.meta.url);`,
-      'hooks.mjs': `import { appendFileSync } from 'node:fs';
-        export async function load(url, context, next) {
-          const loaded = await next(url, context);
-          const mark = String(loaded.source).includes('AmazonEC2ContainerService') ? 'S' : '.';
-          appendFileSync(new URL('loads', import.meta.url), mark);
-          return loaded;
-        }`,
-    });
-    const env = { NODE_OPTIONS: `--import=${join(folder, 'spy.mjs')}` };
-    expect((await run(['check', '--env', 'staging'], env)).exitCode).toBe(0);
-    expect(readFileSync(join(folder, 'loads'), 'utf8')).toMatch(/^\.+$/);
-    await run(['status', '--env', 'staging'], env);
-    expect(readFileSync(join(folder, 'loads'), 'utf8')).toContain('S');
+    const loadsSdk = async (command) => {
+      const code = await loadedCode(async (env) =>
+        expect((await run([command, '--env', 'staging'], env)).exitCode).toBe(0),
+      );
+      return code.includes('AmazonEC2ContainerService');
+    };
+    expect(await loadsSdk('check')).toBe(false);
+    expect(await loadsSdk('status')).toBe(true);
   });
 });

@@ -1,4 +1,5 @@
 import { hashroll, loadedCode } from '@hashroll/testkit/cli';
+import { serve } from '@hashroll/testkit/http-server';
 import { scratch } from '@hashroll/testkit/scratch';
 import { expect, test } from 'vitest';
 
@@ -34,9 +35,20 @@ test.concurrent.each([
   });
 });
 
-test('the client library is loaded only for a command that uses the target', async () => {
+test('the client library is loaded only for a command that uses the target', async (context) => {
+  const api = await serve((_, response) => response.writeHead(403).end());
+  context.onTestFinished(() => api.stop());
+  const kubeconfig = {
+    'current-context': 'test',
+    clusters: [{ name: 'test', cluster: { server: api.url } }],
+    users: [{ name: 'test', user: { token: 'test' } }],
+    contexts: [{ name: 'test', context: { cluster: 'test', user: 'test' } }],
+  };
+  const KUBECONFIG = `${scratch({ config: JSON.stringify(kubeconfig) })}/config`;
   const loadsClient = async (args) =>
-    (await loadedCode((env) => run('deployment: api', args, env))).includes('applyToHTTPSOptions');
+    (await loadedCode((env) => run('deployment: api', args, { ...env, KUBECONFIG }))).includes(
+      'applyToHTTPSOptions',
+    );
   expect(await loadsClient(['hash'])).toBe(false);
   expect(await loadsClient(['status', '--env', 'staging'])).toBe(true);
 });
