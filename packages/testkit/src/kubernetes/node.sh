@@ -22,7 +22,7 @@ wait_for() {
 spawn() { "$@" </dev/null >>"$DIR/$1.log" 2>&1 & }
 
 isolate() {
-  local options setting
+  local options setting chain
   hostname node
   # The kubelet and containerd have fixed paths under these three.
   mkdir var-lib var-log
@@ -51,6 +51,9 @@ isolate() {
   ip address add "$NODE_IP/24" dev cni0
   ip link set cni0 up
   ip route add "$SERVICE_CIDR" dev cni0
+  # Refuse a connection to a Service that kube-proxy has no rule for yet. Connection tracking would remember it,
+  # untranslated, for two minutes, and lose any later request that happened to get the same source port.
+  for chain in OUTPUT FORWARD; do iptables --append "$chain" --destination "$SERVICE_CIDR" --jump REJECT; done
 }
 
 configure() {
