@@ -30,7 +30,9 @@ describe.skipIf(lacksNodes || lacks('docker-registry', 'buildah'))('the CLI', ()
   });
   afterAll(() => server?.stop());
 
-  const cases = ['git', 'tarball'].flatMap((source) => NODES.map((node) => ({ source, ...node })));
+  // An install from git builds the whole CLI.
+  const nodes = { git: process.env.HASHROLL_EVERY_INSTALL ? NODES : NODES.slice(0, 1), tarball: NODES };
+  const cases = ['git', 'tarball'].flatMap((source) => nodes[source].map((node) => ({ source, ...node })));
   test.concurrent.for(cases)(
     'from $source on Node $version builds and reuses',
     { timeout: 900_000 },
