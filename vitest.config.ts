@@ -19,6 +19,8 @@ export default defineConfig({
     maxWorkers: 4,
     testTimeout: 120_000,
     hookTimeout: 120_000,
+    // The registry, the builders, Helm and the cluster are written in Go, and spend less time collecting garbage.
+    env: { GOGC: '400' },
     setupFiles: ['packages/testkit/src/setup.ts'],
     projects: [
       { extends: true, test: { name: 'unit', exclude: [integration, system, ...ignored] } },

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
+import { inheritedEnvironment } from './machine';
 import { scratch } from './scratch';
 
 /** The bundled CLI, which the integration tests build before they start. */
@@ -8,7 +9,7 @@ export const CLI: string = fileURLToPath(new URL('../../../apps/cli/dist/hashrol
 
 export interface CliOptions {
   readonly cwd?: string;
-  /** Its whole environment, apart from PATH and an empty HOME. */
+  /** Its whole environment, apart from `inheritedEnvironment` and an empty HOME. */
   readonly env?: Readonly<Record<string, string | undefined>>;
   readonly input?: string;
 }
@@ -23,7 +24,7 @@ export interface CliRun {
 }
 
 export function cliEnvironment(env: CliOptions['env']): NodeJS.ProcessEnv {
-  return { PATH: process.env.PATH, HOME: scratch(), AWS_EC2_METADATA_DISABLED: 'true', ...env };
+  return { ...inheritedEnvironment(), HOME: scratch(), AWS_EC2_METADATA_DISABLED: 'true', ...env };
 }
 
 /** Runs the CLI as a user would, away from this machine's logins and CI variables. */

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { inheritedEnvironment } from './machine';
 
 export interface Daemon {
   readonly pid: number;
@@ -12,7 +13,7 @@ export interface Daemon {
 
 export interface DaemonOptions {
   readonly cwd?: string;
-  /** Its whole environment, apart from PATH. */
+  /** Its whole environment, apart from `inheritedEnvironment`. */
   readonly env?: Readonly<Record<string, string>>;
   /** Polled until it gives true. Throwing counts as not yet. */
   ready(): Promise<boolean> | boolean;
@@ -24,7 +25,7 @@ const LOG_BYTES = 64 * 1024;
 export async function startDaemon(command: string, args: string[], options: DaemonOptions): Promise<Daemon> {
   const child = spawn(command, args, {
     cwd: options.cwd,
-    env: { PATH: process.env.PATH, ...options.env },
+    env: { ...inheritedEnvironment(), ...options.env },
     stdio: ['ignore', 'pipe', 'pipe'],
   });
   await once(child, 'spawn');

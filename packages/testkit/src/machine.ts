@@ -29,3 +29,8 @@ export function tool(path: string): string | undefined {
   const full = join(process.env.HASHROLL_TOOLS ?? join(cache, 'hashroll/tools'), path);
   return existsSync(full) ? full : undefined;
 }
+
+/** All that a program under test gets of this process's variables. The tests' config sets GOGC. */
+export function inheritedEnvironment(): NodeJS.ProcessEnv {
+  return { PATH: process.env.PATH, GOGC: process.env.GOGC };
+}

@@ -7,7 +7,7 @@ import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
-import { isRoot, lacks, tool } from '../machine';
+import { inheritedEnvironment, isRoot, lacks, tool } from '../machine';
 
 /** A cluster that this process started. */
 export interface Node {
@@ -36,7 +36,7 @@ export const canStartNode: boolean =
 export async function startNode(pauseImage: string): Promise<Node> {
   const folder = mkdtempSync(join(tmpdir(), 'hashroll-kubernetes-'));
   const api = await listen();
-  const env = { PATH: `${dirname(kubelet ?? '')}:${process.env.PATH}` };
+  const env = { ...inheritedEnvironment(), PATH: `${dirname(kubelet ?? '')}:${process.env.PATH}` };
   // Detached, it outlives a signal to our process group for long enough to clean up.
   const script = spawn('bash', [here('node.sh'), folder, `${portOf(api)}`, pauseImage], {
     env,
