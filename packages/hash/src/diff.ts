@@ -1,5 +1,5 @@
 import { relative, sep } from 'node:path';
-import { loadContentHash } from './digest/content';
+import { hexDigest, loadContentHash } from './digest/content';
 import type { HashedInputs } from './hash';
 import type { Algorithm } from './inputs';
 import { differsInLineEndings } from './line-endings';
@@ -135,7 +135,7 @@ async function diffDockerfile(
 
 async function lineEndingTest(algorithm: Algorithm): Promise<(file: string, earlier: string) => boolean> {
   const hash = await loadContentHash(algorithm);
-  return (file, earlier) => differsInLineEndings(file, earlier, hash.of);
+  return (file, earlier) => differsInLineEndings(file, earlier, (bytes) => hexDigest(hash, bytes));
 }
 
 function parentsOf(changes: readonly Change[]): Set<string> {

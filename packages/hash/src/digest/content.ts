@@ -4,25 +4,30 @@ import type { Algorithm } from '../inputs';
 
 export interface Hasher {
   update(bytes: Uint8Array): unknown;
-  /** In hex. */
-  digest(): string;
+  writeDigest(to: DataView, offset: number): unknown;
 }
 
-/** One algorithm for file contents. */
+/** One algorithm for file contents. It writes digests as bytes, since making hex for each file is slow. */
 export interface ContentHash {
   /** The bytes in a digest. */
   readonly width: number;
-  /** The digest of bytes that are all in memory, in hex. */
-  of(bytes: Uint8Array): string;
+  /** For bytes that are all in memory. */
+  writeDigest(bytes: Uint8Array, to: DataView, offset: number): unknown;
   create(): Hasher;
 }
 
+const copy = (digest: Buffer, to: DataView, offset: number) =>
+  new Uint8Array(to.buffer).set(digest, to.byteOffset + offset);
+
 const SHA256: ContentHash = {
   width: 32,
-  of: (bytes) => createHash('sha256').update(bytes).digest('hex'),
+  writeDigest: (bytes, to, offset) => copy(createHash('sha256').update(bytes).digest(), to, offset),
   create() {
     const hash = createHash('sha256');
-    return { update: (bytes) => hash.update(bytes), digest: () => hash.digest('hex') };
+    return {
+      update: (bytes) => hash.update(bytes),
+      writeDigest: (to, offset) => copy(hash.digest(), to, offset),
+    };
   },
 };
 
@@ -33,13 +38,21 @@ export async function loadContentHash(algorithm: Algorithm): Promise<ContentHash
   if (algorithm === 'sha256') return SHA256;
   instance ??= xxhash();
   const { h64Raw, create64 } = await instance;
-  const hex = (digest: bigint) => digest.toString(16).padStart(16, '0');
   return {
     width: 8,
-    of: (bytes) => hex(h64Raw(bytes)),
+    writeDigest: (bytes, to, offset) => to.setBigUint64(offset, h64Raw(bytes)),
     create() {
       const hash = create64();
-      return { update: (bytes) => hash.update(bytes), digest: () => hex(hash.digest()) };
+      return {
+        update: (bytes) => hash.update(bytes),
+        writeDigest: (to, offset) => to.setBigUint64(offset, hash.digest()),
+      };
     },
   };
+}
+
+export function hexDigest(hash: ContentHash, bytes: Uint8Array): string {
+  const digest = new ArrayBuffer(hash.width);
+  hash.writeDigest(bytes, new DataView(digest), 0);
+  return Buffer.from(digest).toString('hex');
 }

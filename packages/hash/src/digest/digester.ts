@@ -3,7 +3,7 @@ import { changed, unreadable } from '../file-errors';
 import type { Algorithm } from '../inputs';
 import { decodeName, native } from '../names';
 import type { TimeSlicer } from '../time-slicer';
-import { type ContentHash, loadContentHash } from './content';
+import { type ContentHash, hexDigest, loadContentHash } from './content';
 import { type Batch, createReader, FLAGS, type Reader } from './reader';
 import { WorkerPool } from './worker-pool';
 
@@ -52,7 +52,7 @@ export class Digester {
   }
 
   digestOf(bytes: Uint8Array): string {
-    return this.#hash.of(bytes);
+    return hexDigest(this.#hash, bytes);
   }
 
   /** Queues a file, and gives the ticket for its result. The root ends in a slash. */
@@ -118,7 +118,7 @@ export class Digester {
       paths,
       next: new Int32Array(memory, 0, 1),
       states: new Uint8Array(memory, 4, paths.length),
-      digests: new Uint8Array(memory, 4 + paths.length),
+      digests: new DataView(memory, 4 + paths.length),
     };
     this.#waiting = [];
     this.#batches.push(batch);

@@ -11,7 +11,7 @@ export interface Batch {
   readonly next: Int32Array;
   /** For each file, 0 until a thread is done with it, and then its flags. */
   readonly states: Uint8Array;
-  readonly digests: Uint8Array;
+  readonly digests: DataView;
 }
 
 export interface Reader {
@@ -50,7 +50,9 @@ export function createReader(hash: ContentHash): Reader {
       stats = fs.fstatSync(file);
       if ((stats.mode & constants.S_IFMT) !== constants.S_IFREG) return FLAGS.changed;
       done = count === stats.size && stats.ctimeMs < longAgo;
-      return done ? store(batch, index, hash.of(piece.subarray(0, count))) : 0;
+      if (!done) return 0;
+      hash.writeDigest(piece.subarray(0, count), batch.digests, index * hash.width);
+      return flagsOfRead();
     } finally {
       if (done) fs.closeSync(file);
     }
@@ -74,14 +76,15 @@ export function createReader(hash: ContentHash): Reader {
       }
       const { size, mtimeMs, ctimeMs } = fs.fstatSync(file);
       const same = size === stats.size && mtimeMs === stats.mtimeMs && ctimeMs === stats.ctimeMs;
-      return same && total === size ? store(batch, index, hasher.digest()) : FLAGS.changed;
+      if (!same || total !== size) return FLAGS.changed;
+      hasher.writeDigest(batch.digests, index * hash.width);
+      return flagsOfRead();
     } finally {
       fs.closeSync(file);
     }
   }
 
-  function store({ digests }: Batch, index: number, digest: string): number {
-    Buffer.from(digests.buffer, digests.byteOffset + index * hash.width, hash.width).write(digest, 'hex');
+  function flagsOfRead(): number {
     const mayPoint =
       stats.size > LFS_HEADER.length && stats.size < 1024 && piece[0] === LFS_HEADER.charCodeAt(0);
     const pointer = mayPoint && piece.toString('latin1', 0, LFS_HEADER.length) === LFS_HEADER;
