@@ -177,7 +177,7 @@ describe.skipIf(lacksTools).concurrent('the preflight warns of whoever owns the 
         await shop.checkOut(version, 'v1');
         const { exitCode, stderr } = await shop.run('deploy api');
         it.expect([exitCode, await shop.serving()], stderr).toEqual([0, { api: version, web: 'v1' }]);
-        return /^warning: (?:api|web): the Helm release .* via: (.*) \[IMAGE_OWNED]$/m.exec(stderr)?.[1];
+        return /^warning: api: the Helm release .* via: (.*) \[IMAGE_OWNED]$/m.exec(stderr)?.[1];
       }
       try {
         shop.configure({ via: false });
